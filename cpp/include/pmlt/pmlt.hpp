@@ -1,0 +1,4 @@
+// Everything that a device needs.
+#pragma once
+
+#include "pmlt/engine.hpp"

@@ -1,0 +1,1 @@
+"""Writes and reads the sections of a model file (docs/model-format.md)."""
