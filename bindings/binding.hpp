@@ -35,6 +35,11 @@ struct Failure {
   Status status;
 };
 
+inline py::object to_error(Status status) {
+  return py::module_::import("pmlt.errors")
+      .attr("from_status")(static_cast<int>(status), reason(status), message(status));
+}
+
 inline void check(Status status) {
   if (status != Status::Ok) throw Failure{status};
 }

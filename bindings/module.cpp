@@ -8,10 +8,7 @@ PYBIND11_MODULE(PMLT_MODULE, module) {
     try {
       std::rethrow_exception(std::move(thrown));
     } catch (const Failure& failure) {
-      const py::object error =
-          py::module_::import("pmlt.errors")
-              .attr("from_status")(static_cast<int>(failure.status), reason(failure.status),
-                                   message(failure.status));
+      const py::object error = pmlt::binding::to_error(failure.status);
       py::set_error(py::type::handle_of(error), error);
     }
   });

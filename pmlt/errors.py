@@ -1,5 +1,10 @@
 """Every refusal, with the exit status that the command line gives it."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pmlt.face import Quality
+
 
 class Error(Exception):
     """The base of every refusal. `reason` is a stable word for programs."""
@@ -31,6 +36,7 @@ class NoUsableFace(Error):
 
     exit_status = 3
     reason = "no_face"
+    quality: "Quality | None" = None  # what was measured, where the engine got that far
 
 
 class Refused(Error):

@@ -1,0 +1,5 @@
+import sys
+
+from pmlt.cli import main
+
+sys.exit(main())

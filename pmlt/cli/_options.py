@@ -1,0 +1,55 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from pmlt.cli._output import note
+from pmlt.cli._parser import Argument as Argument
+from pmlt.cli._parser import Option as Option
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Faces = Annotated[
+    Path,
+    Argument(metavar="FACES", help="A faces.csv, or a folder with a subfolder a person."),
+]
+Image = Annotated[Path, Argument(metavar="IMAGE", help="A picture of a face.")]
+Model = Annotated[
+    Path | None, Option("--model", metavar="MODEL", help="A model other than the default.")
+]
+Landmarks = Annotated[
+    Path | None,
+    Option("--landmarks", metavar="CSV", help="Points for the pictures, as in a faces.csv."),
+]
+Far = Annotated[
+    float,
+    Option("--far", metavar="RATE", help="The chance that a stranger gets in at one attempt."),
+]
+SmallestFace = Annotated[
+    int | None,
+    Option(
+        "--smallest-face",
+        metavar="PIXELS",
+        help="The smallest face to look for. The default is a fifth of the shorter side.",
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster."),
+]
+Json = Annotated[bool, Option("--json", help="Print the result for programs.")]
+
+
+def landmarks_for(table: Path | None, *pictures: Path) -> "list[NDArray[np.float64] | None]":
+    """The points that `--landmarks` gives for each picture. The locator finds the rest."""
+    if table is None:
+        return [None] * len(pictures)
+    from pmlt.data.tables import LandmarkTable
+
+    points = list(map(LandmarkTable(table).get, pictures))
+    for picture, found in zip(pictures, points, strict=True):
+        if found is None:
+            note(f"{table} has no points for {picture}, so the locator looks for them")
+    return points

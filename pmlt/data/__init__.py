@@ -1,0 +1,1 @@
+"""Reads what users bring: pictures, folders of them, and tables."""

@@ -1,0 +1,122 @@
+"""Sets of labelled pictures: a folder with a subfolder for each person, or a faces.csv."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmlt.data.pictures import check_picture
+from pmlt.data.tables import read_table
+from pmlt.errors import BadInput
+
+ROLES = ("train", "calibrate", "enroll", "probe")
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
+_PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".pgm", ".bmp"}
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One picture of one person."""
+
+    path: Path
+    person: str
+    role: str = ""
+    condition: str = ""
+    landmarks: NDArray[np.float64] | None = None
+    source: Path = Path()  # its table or folder
+
+
+class LeftOut(NamedTuple):
+    path: Path
+    why: str
+
+    @classmethod
+    def because(cls, path: Path, error: Exception) -> "LeftOut":
+        return cls(path, str(error).removeprefix(f"{path}: "))
+
+
+@dataclass
+class FaceSet:
+    rows: list[Row] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+
+
+def read_faces(*paths: str | os.PathLike[str]) -> FaceSet:
+    """Lists the pictures without decoding them, so a row may still prove to be damaged."""
+    faces = FaceSet()
+    for path in map(Path, paths):
+        if (path / "faces.csv").is_file():
+            path /= "faces.csv"
+        found = list(_from_folder(path) if path.is_dir() else _from_table(path))
+        rows = [entry for entry in found if isinstance(entry, Row)]
+        left_out = [entry for entry in found if isinstance(entry, LeftOut)]
+        if not rows:
+            first = f" ({left_out[0].path}: {left_out[0].why})" if left_out else ""
+            raise BadInput(
+                f"{path} has no pictures of people{first}. "
+                "Give a folder with one subfolder a person, or a faces.csv",
+                "no_pictures",
+            )
+        faces.rows += rows
+        faces.left_out += left_out
+    return faces
+
+
+def _person(name: str) -> str:
+    """macOS stores the accents of a file name apart from their letters."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _from_table(table: Path) -> Iterator[Row | LeftOut]:
+    for record in read_table(table, ("path", "person")):
+        role = record.cells.get("role", "").lower()
+        role = "enroll" if role == "enrol" else role
+        if role and role not in ROLES:
+            raise record.error(f"the role is {role!r}, but must be one of {', '.join(ROLES)}")
+        path, person = record.path(), _person(record.required("person"))
+        row = Row(path, person, role, record.cells.get("condition", ""), record.landmarks(), table)
+        found = os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises on too long a name)
+        yield row if found else LeftOut(path, f"line {record.line} names it, but it is not there")
+
+
+def _from_folder(root: Path) -> Iterator[Row | LeftOut]:
+    for entry in _files(root, frozenset()):
+        if isinstance(entry, LeftOut):
+            yield entry
+        elif entry.parent == root:
+            yield LeftOut(entry, "not in a person's folder")
+        else:
+            try:
+                if entry.suffix.lower() not in _PICTURE_SUFFIXES:
+                    check_picture(entry)
+                yield Row(entry, _person(entry.parts[len(root.parts)]), source=root)
+            except BadInput as error:
+                yield LeftOut.because(entry, error)
+
+
+def _files(folder: Path, above: frozenset[Path]) -> Iterator[Path | LeftOut]:
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        yield LeftOut(folder, error.strerror or str(error))
+        return
+    above |= {folder.resolve()}
+    if not entries:
+        yield LeftOut(folder, "an empty folder")
+    for entry in entries:
+        path = folder / entry.name
+        if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FILES:
+            yield LeftOut(path, "a hidden or system file")
+        elif entry.is_symlink() and not os.path.exists(path):  # noqa: PTH110
+            yield LeftOut(path, "a link that leads nowhere")
+        elif entry.is_file():
+            yield path
+        elif entry.is_dir() and path.resolve() not in above:
+            yield from _files(path, above)
+        else:
+            yield LeftOut(path, "a special file, or a link back to a folder above")

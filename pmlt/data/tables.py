@@ -1,0 +1,151 @@
+"""CSV tables of pictures, as people and spreadsheets save them."""
+
+import csv
+import io
+import itertools
+import math
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pmlt.errors import BadInput
+
+POINTS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
+POINT_COLUMNS = tuple(f"{point}_{axis}" for point in POINTS for axis in "xy")
+_COLUMNS = ("path", "person", "role", "condition", *POINT_COLUMNS)
+_TITLE_ROWS = 20
+
+
+class Record(NamedTuple):
+    """One row of a table."""
+
+    table: Path
+    line: int
+    cells: dict[str, str]
+    delimiter: str
+
+    def error(self, problem: str) -> BadInput:
+        return _error(f"{self.table}, line {self.line}", problem)
+
+    def required(self, column: str) -> str:
+        if not self.cells.get(column):
+            raise self.error(f"the {column} is empty")
+        return self.cells[column]
+
+    def path(self) -> Path:
+        text = self.required("path")
+        if "\0" in text:
+            raise self.error("the path has a zero byte in it")
+        path = self.table.parent / text
+        if "\\" in text and not path.exists():
+            return self.table.parent / text.replace("\\", "/")
+        return path
+
+    def landmarks(self) -> NDArray[np.float64] | None:
+        filled = [column for column in POINT_COLUMNS if self.cells.get(column)]
+        if not filled:
+            return None
+        wanted = POINT_COLUMNS if filled[-1] in POINT_COLUMNS[6:] else POINT_COLUMNS[:6]
+        if missing := [column for column in wanted if column not in filled]:
+            raise self.error(f"{missing[0]} is missing: give five points, the first three or none")
+        return np.array([self._number(column) for column in wanted]).reshape(-1, 2)
+
+    def _number(self, column: str) -> float:
+        cell = text = self.cells[column]
+        if "," in text:
+            # Semicolons separate the cells where a comma marks the decimals.
+            if self.delimiter != ";" and re.fullmatch(r"-?\d{1,3},\d{3}", text):
+                raise self.error(f"{column} is {cell}: leave out the comma, or make it a point")
+            if text.rfind(",") > text.rfind("."):
+                text = text.replace(".", "").replace(",", ".")
+            text = text.replace(",", "")
+        try:
+            value = float(text)
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.error(f"{column} is {cell!r}, which is not a number of pixels")
+        return value
+
+
+def read_table(table: Path, required: Sequence[str]) -> Iterator[Record]:
+    """The rows below the first one that names the `required` columns."""
+    try:
+        text = table.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BadInput(f"{table}: {error.strerror}", "unreadable") from error
+    except UnicodeDecodeError as error:
+        raise _error(table, "not UTF-8 text: save it as 'CSV UTF-8'") from error
+    header, delimiter, skipped = _find_header(table, text, required)
+    lines = itertools.islice(io.StringIO(text), skipped, None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if not any(cells) or _is_header(row, required):
+                continue
+            named = dict(zip(header, cells, strict=False))
+            record = Record(table, skipped + reader.line_num, named, delimiter)
+            if any(cells[len(header) :]):
+                raise record.error(f"more cells than columns: quote a cell that has {delimiter!r}")
+            if any("\n" in named.get(column, "") for column in _COLUMNS):
+                raise record.error("a cell runs over several lines: is a quote left open?")
+            yield record
+    except csv.Error as error:
+        raise _error(f"{table}, line {skipped + reader.line_num}", str(error)) from error
+
+
+def _error(where: object, problem: str) -> BadInput:
+    return BadInput(f"{where}: {problem}", "bad_table")
+
+
+def _column(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip().lower())
+
+
+def _is_header(row: Sequence[str], required: Sequence[str]) -> bool:
+    names = [cell.strip().lower() for cell in row]
+    return "path" in names and set(required) <= set(map(_column, row))
+
+
+def _find_header(table: Path, text: str, required: Sequence[str]) -> tuple[list[str], str, int]:
+    for number, line in enumerate(itertools.islice(io.StringIO(text), _TITLE_ROWS), 1):
+        for delimiter in ",;\t|":
+            row = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+            if _is_header(row, required):
+                header = [_column(cell) for cell in row]
+                if twice := [column for column in _COLUMNS if header.count(column) > 1]:
+                    raise _error(table, f"two columns are named {twice[0]}")
+                return header, delimiter, number
+    raise _error(table, f"no header row names the columns {', '.join(required)}")
+
+
+class LandmarkTable:
+    """The points that a table gives for its pictures, whichever way a path spells them."""
+
+    def __init__(self, table: Path) -> None:
+        self._records: dict[str, list[Record]] = {}
+        for record in read_table(table, ("path", *POINT_COLUMNS[:6])):
+            self._records.setdefault(str(record.path().absolute()), []).append(record)
+
+    @cached_property
+    def _by_real_path(self) -> dict[str, list[Record]]:
+        return {os.path.realpath(path): records for path, records in self._records.items()}
+
+    def get(self, picture: Path) -> NDArray[np.float64] | None:
+        records = self._records.get(str(picture.absolute())) or self._by_real_path.get(
+            os.path.realpath(picture)
+        )
+        if not records:
+            return None
+        points = records[0].landmarks()
+        for other in records[1:]:
+            if not np.array_equal(np.asarray(other.landmarks()), np.asarray(points)):
+                raise other.error(f"line {records[0].line} has other points for this picture")
+        return points
