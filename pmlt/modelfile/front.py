@@ -43,8 +43,7 @@ class Bank:
         return np.asarray(np.sin(np.pi / 2 * np.minimum(inside / max(self.taper, 0.5), 1)) ** 2)
 
     def gains(self) -> NDArray[np.float64]:
-        exact = np.repeat(self.gain_ratio ** np.arange(self.scales), self.orientations)
-        return np.asarray(np.rint(exact * 256) / 256)
+        return np.repeat(self.gain_ratio ** np.arange(self.scales), self.orientations)
 
     def windows(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Each filter's first horizontal and vertical frequency bin, and its GRID x GRID
@@ -68,6 +67,11 @@ class Bank:
         corners, responses = self.windows()
         if corners[:, 1].max() > GRID // 2 or not 16 <= len(corners) <= 64:
             raise BadInput("a Gabor bank needs 16 to 64 filters with centres below pi / 2")
+        # Undo the engine's emphasis of detail, and move each filter's peak into its gain.
+        cosines = np.cos((corners[:, :, None] + np.arange(GRID)) * _BIN)
+        responses = responses / (1 - 7 / 16 * (cosines[:, 0, :, None] + cosines[:, 1, None, :]))
+        gains = np.ceil(responses.max((1, 2)) * self.gains() * 260)
+        responses *= (self.gains() * 256 / gains)[:, None, None]
         left, sizes, right = np.linalg.svd(responses)
         factors = np.stack([left.swapaxes(1, 2), right], 2)[:, : self.terms]
         peaks = abs(factors).max(3, keepdims=True)
@@ -81,7 +85,7 @@ class Bank:
                 array(self.fade() * 32767, "<i2"),
                 array(corners[:, 0] % CROP_SIDE, "<i2"),
                 array(corners[:, 1], "<i2"),
-                array(self.gains() * 256, "<i2"),
+                array(gains, "<i2"),
                 array(np.clip(factors / peaks * share, -1, 1) * 32767, "<i2"),
             ]
         )

@@ -17,6 +17,10 @@ _TOP, _LEFT, SIDE = 12, 6, 140
 SHAPE = canvas.SHAPE - (_LEFT, _TOP)
 
 
+def trim(canvases: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return canvases[..., _TOP : _TOP + SIDE, _LEFT : _LEFT + SIDE]
+
+
 def _path(folder: Path, shard: int) -> Path:
     return folder / f"variants-{shard:05}.npy"
 
@@ -43,8 +47,7 @@ def write_shard(
         ("person", "i4"),
     ]
     pairs = np.empty(SHARD_PAIRS, fields)
-    canvases = torch.cat([faces for faces, _ in drawn]).numpy()
-    pairs["faces"] = canvases[:, :, _TOP : _TOP + SIDE, _LEFT : _LEFT + SIDE]
+    pairs["faces"] = trim(torch.cat([faces for faces, _ in drawn]).numpy())
     pairs["labels"] = labels
     pairs["person"] = np.concatenate([people for _, people in drawn])
     partial = path.with_suffix(".partial.npy")

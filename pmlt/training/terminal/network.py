@@ -4,7 +4,7 @@ from pmlt.modelfile.front import GRID, Bank
 from pmlt.training.layers import Graph
 
 BANK = Bank(
-    lowest=0.33, highest=1.75, ratio=1.35, log_offset=4.0, taper=6, gain_ratio=1.35, terms=2
+    lowest=0.33, highest=1.75, ratio=1.35, log_offset=4.0, taper=6, gain_ratio=1.35, terms=3
 )
 FEATURES = 32
 CODE = 128
@@ -16,7 +16,7 @@ def build() -> Graph:
     graph = Graph(GRID, GRID, FEATURES)
     fine = graph.dense(graph.depthwise(graph.dense(0, 64, kernel=2, stride=2)), 48, relu=False)
     fine = graph.block(fine, 96, 48)
-    trunk = graph.block(fine, 112, 80, stride=2)
+    trunk = graph.block(fine, 128, 80, stride=2)
     for _ in range(3):
         trunk = graph.block(trunk, 160, 80)
 
@@ -25,8 +25,8 @@ def build() -> Graph:
     local = graph.dense(graph.depthwise(graph.dense(fine, 48, adds=context)), LOCAL, relu=False)
 
     trunk = graph.block(trunk, 160, 80)
-    trunk = graph.block(trunk, 192, 112, stride=2)
-    trunk = graph.block(trunk, 240, 112)
+    trunk = graph.block(trunk, 208, 120, stride=2)
+    trunk = graph.block(trunk, 256, 120)
     pooled = graph.depthwise(graph.dense(trunk, 320), kernel=4, padding=0, relu=False)
     graph.outputs = [graph.dense(pooled, CODE, relu=False), local]
     return graph

@@ -35,7 +35,7 @@ class Bank {
     const auto count = static_cast<size_t>(count_);
     lefts_ = reader.array<int16_t>(count, 0, kCropSide - 1);
     tops_ = reader.array<int16_t>(count, -kBelow, kBand - kBelow - kGrid);
-    gains_ = reader.array<int16_t>(count, 1, 2048);
+    gains_ = reader.array<int16_t>(count, 1, 8191);
     factors_ = reader.array<int16_t>(count * static_cast<size_t>(terms_) * 2 * kGrid, -INT16_MAX,
                                      INT16_MAX);
     return reader.finish();
@@ -53,7 +53,7 @@ class Bank {
   // centred on pixel (4 i, 4 j). Fails on a crop of one grey level.
   Status apply(const uint8_t* crop, int16_t* magnitudes, Arena arena) const {
     int16_t* picture = magnitudes;  // Dead before the first magnitude is written.
-    const uint32_t norm = centre(crop, picture);
+    const uint32_t norm = emphasise(crop, picture, arena);
     if (norm == 0) return Status::NoFace;
     // No value can exceed the root of the energy, which the two passes double.
     const auto gain = static_cast<int16_t>(std::min<uint32_t>(INT16_MAX, (16000U << 15) / norm));
@@ -73,23 +73,42 @@ class Bank {
   using Complex = detail::Complex;
 
   // The logarithm less its mean, faded out at the borders so that they do not wrap around.
-  // Returns the root of its energy.
-  uint32_t centre(const uint8_t* crop, int16_t* picture) const {
+  void centre(const uint8_t* crop, int16_t* picture) const {
+    const int16_t* levels = levels_;
     int32_t total = 0;
-    for (size_t i = 0; i < kCropBytes; ++i) total += picture[i] = levels_[crop[i]];
+    for (size_t i = 0; i < kCropBytes; ++i) total += picture[i] = levels[crop[i]];
     const Words mean = Words::splat(static_cast<int16_t>(round_shift(total, 14)));
-    uint64_t energy = 0;
     for (int y = 0; y < kCropSide; ++y) {
       int16_t* row = picture + y * kCropSide;
       const Words fade = Words::splat(taper_[y]);
       for (int x = 0; x < kCropSide; x += Words::kLanes) {
         ((Words::load(row + x) - mean) * (Words::load(taper_ + x) * fade)).store(row + x);
       }
-      uint32_t sum = 0;  // 128 squares under 2^28, in sixteenths
-      for (int x = 0; x < kCropSide; ++x) sum += static_cast<uint32_t>(row[x] * row[x] + 15) >> 4;
+    }
+  }
+
+  // Takes 7/32 of its four neighbours from each pixel; the stored filters undo that. Otherwise
+  // the light's slow changes would fill the 16 bits and leave the detail in rounding noise.
+  // Returns the root of the result's energy.
+  uint32_t emphasise(const uint8_t* crop, int16_t* out, Arena arena) const {
+    int16_t* picture = arena.take<int16_t>(kCropBytes + 2 * kCropSide) + kCropSide;
+    centre(crop, picture);
+    std::fill_n(picture - kCropSide, kCropSide, int16_t{0});
+    std::fill_n(picture + kCropBytes, kCropSide, int16_t{0});
+    const Words share = Words::splat(7 << 10);
+    uint64_t energy = 0;
+    for (int y = 0; y < kCropSide; ++y, picture += kCropSide, out += kCropSide) {
+      for (int x = 0; x < kCropSide; x += Words::kLanes) {
+        const int16_t* at = picture + x;
+        const Words across = Words::load(at - 1) + Words::load(at + 1);
+        const Words down = Words::load(at - kCropSide) + Words::load(at + kCropSide);
+        (Words::load(at) - across * share - down * share).store(out + x);
+      }
+      uint32_t sum = 0;  // 128 squares under 2^30, in 32nds
+      for (int x = 0; x < kCropSide; ++x) sum += static_cast<uint32_t>(out[x] * out[x] + 31) >> 5;
       energy += sum;
     }
-    return static_cast<uint32_t>(square_root(16 * energy));
+    return static_cast<uint32_t>(square_root(32 * energy));
   }
 
   // Leaves the spectrum as [horizontal frequency][vertical frequency + kBelow].

@@ -243,15 +243,22 @@ class Network {
   // `memory` has memory_bytes() and is aligned to 4. The caller has put values from 0 to 127 at
   // input().offset, and finds the results at each output's offset.
   void run(uint8_t* memory) const {
+    each_layer([&](const Layer& layer) { run(layer, memory); });
+  }
+
+  template <class Visit>
+  void each_layer(Visit visit) const {
     Reader reader(layers_);
-    for (int i = 0; i < count_; ++i) {
-      const Layer layer = Layer::read(reader, memory_);
-      const uint8_t* input = memory + layer.input.offset;
-      uint8_t* out = memory + layer.output.offset;
-      if (layer.kind == Kind::Dense) detail::run_dense(layer, input, out, memory + memory_);
-      if (layer.kind == Kind::Depthwise) detail::run_depthwise(layer, input, out);
-      if (layer.kind == Kind::Enlarge) detail::run_enlarge(layer, input, out);
-    }
+    for (int i = 0; i < count_; ++i) visit(Layer::read(reader, memory_));
+  }
+
+  // One of this network's layers, whose tensors may have been made smaller.
+  void run(const Layer& layer, uint8_t* memory) const {
+    const uint8_t* input = memory + layer.input.offset;
+    uint8_t* out = memory + layer.output.offset;
+    if (layer.kind == Kind::Dense) detail::run_dense(layer, input, out, memory + memory_);
+    if (layer.kind == Kind::Depthwise) detail::run_depthwise(layer, input, out);
+    if (layer.kind == Kind::Enlarge) detail::run_enlarge(layer, input, out);
   }
 
  private:
