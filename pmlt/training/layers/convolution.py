@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pmlt.modelfile.layers import HIGHEST, Filter, Kind, Shape, Step
+from pmlt.training.layers.batch_norm import normalise
 
 _ONE = 1 << 16
 
@@ -84,7 +85,7 @@ class Convolution(nn.Module):
         biases = ((self.bias / unit).double() + zero + 0.5) * _ONE - offset
         return Filter(*(t.cpu().numpy() for t in (whole, multipliers[:, 0], biases)))
 
-    def forward(self, x: Tensor, weights: Tensor, padding: int) -> Tensor:
+    def forward(self, x: Tensor, weights: Tensor, padding: int, earlier: Tensor | None) -> Tensor:
         step = self.step
         kernels = weights.to(x.dtype).view(len(weights), step.kernel, step.kernel, -1)
         kernels = kernels.permute(0, 3, 1, 2)
@@ -95,4 +96,12 @@ class Convolution(nn.Module):
         else:
             groups = len(weights) if self.depthwise else 1
             y = functional.conv2d(x, kernels, None, step.stride, padding, 1, groups)
-        return y + self.bias.to(y.dtype)[:, None, None] if self.norm is None else self.norm(y)
+        relu = step.relu and earlier is None
+        if self.norm is not None:
+            y = normalise(y, self.norm, relu)
+        else:
+            y = y + self.bias.to(y.dtype)[:, None, None]
+            y = y.relu_() if relu else y
+        if earlier is None:
+            return y
+        return (y + earlier).relu_() if step.relu else y + earlier

@@ -142,12 +142,10 @@ class Graph(nn.Module):
             if self.quantised:
                 units = self._levels(step.source).unit, self._levels(number).unit
                 weights = layers[number].rounded_weights(*units)
-            y = layers[number](x, weights, padding)
-            if step.adds is not None:
-                y = y + tensors[step.adds]
-            tensors.append(
-                self.levels[number](y) if self.quantised else y.relu_() if step.relu else y
+            y = layers[number](
+                x, weights, padding, None if step.adds is None else tensors[step.adds]
             )
+            tensors.append(self.levels[number](y) if self.quantised else y)
         return tensors
 
     def forward(self, activations: Tensor) -> list[Tensor]:

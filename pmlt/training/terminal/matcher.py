@@ -8,11 +8,12 @@ from pmlt.training.terminal.network import LOCAL
 
 SIDE = 7  # probe positions along each axis, at map cells 2, 4 ... 14
 SHIFTS = 3  # along each axis
-STEPS = 2 * SHIFTS - 1
+STEPS = 3  # Neighbours' shifts differ by at most one cell.
 
 _STATES = torch.cartesian_prod(torch.arange(SHIFTS), torch.arange(SHIFTS))
-# [from][to]: which of the STEPS x STEPS steps it is.
-_STEP = (_STATES[None] - _STATES[:, None] + SHIFTS - 1) @ torch.tensor([STEPS, 1])
+_MOVES = _STATES[None] - _STATES[:, None]
+# [from][to]: which step it is, or one past the last if it is too long.
+_STEP = ((_MOVES + 1) @ torch.tensor([STEPS, 1])).where(_MOVES.abs().amax(2) <= 1, STEPS**2)
 
 
 def shorten(local: Tensor) -> Tensor:
@@ -51,7 +52,7 @@ class Matcher(nn.Module):
         self.log_gains = nn.Parameter(torch.full((SIDE * SIDE,), 1.8))
         self.offsets = nn.Parameter(torch.full((SIDE * SIDE,), -0.5))
         self.log_shifts = nn.Parameter(torch.zeros(SHIFTS * SHIFTS))
-        reach = torch.arange(STEPS) - SHIFTS + 1.0
+        reach = torch.arange(STEPS) - 1.0
         springs = -(reach[:, None] ** 2 + reach**2).flatten()
         self.log_steps = nn.Parameter(springs.repeat(2))  # horizontal, then vertical
 
@@ -76,7 +77,7 @@ class Matcher(nn.Module):
             0
         )
         rows = emissions.unflatten(1, (SIDE, SIDE))
-        horizontal, vertical = self.steps().exp()[:, _STEP]
+        horizontal, vertical = functional.pad(self.steps().exp(), (0, 1))[:, _STEP]
         prior, _ = _chains(rows, horizontal)
         prior, by_columns = _chains((rows + prior).transpose(1, 2), vertical)
         _, by_rows = _chains(rows + prior.transpose(1, 2), horizontal)

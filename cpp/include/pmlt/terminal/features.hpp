@@ -92,7 +92,7 @@ inline void make_features(const uint8_t* crop, const int16_t* levels, const int1
     // At most 3 x 2^16, and smoothing leaves a magnitude at most 4 times the energy.
     const int32_t share = (kFilters * 128 << 16) / energy[at];
     for (int c = 0; c < kFilters; ++c) {
-      out[c] = kRoots.of[std::min(magnitudes[c * kCells + at] * share >> 16, 1023)];
+      out[c] = kRoots.of[std::min<int32_t>(magnitudes[c * kCells + at] * share >> 16, 1023)];
     }
     const auto contrast = [gain = share >> 2](int32_t difference) {
       return centred(round_shift(difference * gain, 17));
