@@ -173,29 +173,36 @@ inline void dense(const Filter& filter, const uint8_t* input, int pixels, const 
 template <int Taps>
 [[gnu::noinline]] inline void depthwise_pixel(const Filter& filter, const Window& window, int at,
                                               uint8_t* out) {
-  const int count = Taps != 0 ? Taps : window.count;
+  const Tap* taps = window.taps;
   for (int first = 0; first < filter.outputs; first += 4, at += 4) {
-    int32_t sums[4] = {};
+    int32_t a = 0, b = 0, c = 0, d = 0;
+    // Written out, because GCC keeps these sums in memory.
     const auto add = [&](const Tap& tap) {
-      const Quad input = Quad::load(tap.input + at), weights = Quad::load(tap.weights + first);
-      // Written out, because GCC splits the halves apart first and then runs out of registers.
-      asm("smlabb %0, %4, %6, %0\n smlabb %1, %5, %7, %1\n"
-          "smlatt %2, %4, %6, %2\n smlatt %3, %5, %7, %3"
-          : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
-          : "r"(input.even), "r"(input.odd), "r"(weights.even), "r"(weights.odd)
+      auto input = reinterpret_cast<uintptr_t>(tap.input);
+      auto weights = reinterpret_cast<uintptr_t>(tap.weights);
+      int32_t x, w;
+      asm("ldr %[input], [%[input], %[at]]\n ldr %[weights], [%[weights], %[first]]\n"
+          "sxtb16 %[x], %[input]\n sxtb16 %[w], %[weights]\n"
+          "smlabb %[a], %[x], %[w], %[a]\n smlatt %[c], %[x], %[w], %[c]\n"
+          "sxtb16 %[x], %[input], ror #8\n sxtb16 %[w], %[weights], ror #8\n"
+          "smlabb %[b], %[x], %[w], %[b]\n smlatt %[d], %[x], %[w], %[d]"
+          : [a] "+r"(a), [b] "+r"(b), [c] "+r"(c), [d] "+r"(d), [input] "+&r"(input),
+            [weights] "+r"(weights), [x] "=r"(x), [w] "=r"(w)
+          : [at] "r"(at), [first] "r"(first)
           : "memory");
     };
-    const Tap* taps = window.taps;
     if constexpr (Taps != 0) {
 #pragma GCC unroll 9
       for (int t = 0; t < Taps; ++t) add(taps[t]);
     } else {
-      for (int t = 0; t < count; ++t) add(taps[t]);
+      for (int t = 0; t < window.count; ++t) add(taps[t]);
     }
     const int16_t* multipliers = filter.multipliers + first;
     const int32_t* biases = filter.biases + first;
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) out[first + i] = activate(sums[i], multipliers[i], biases[i]);
+    out[first] = activate(a, multipliers[0], biases[0]);
+    out[first + 1] = activate(b, multipliers[1], biases[1]);
+    out[first + 2] = activate(c, multipliers[2], biases[2]);
+    out[first + 3] = activate(d, multipliers[3], biases[3]);
   }
 }
 
