@@ -10,6 +10,8 @@ namespace {
 using Half = uint16_t;  // the upper half of a float
 using Rows = py::array_t<Half, py::array::c_style>;
 
+constexpr py::ssize_t kMostChannels = 1024;
+
 float widen(Half value) {
   const uint32_t bits = uint32_t{value} << 16;
   return load<float>(&bits);
@@ -24,22 +26,21 @@ Array<double> sum_rows(const Rows& shape, Terms terms) {
   Array<double> totals({py::ssize_t{2}, channels});
   double* total = totals.mutable_data();
   std::fill_n(total, 2 * channels, 0.0);
-  // Short runs keep the float sums accurate, and in the cache for every group of channels.
-  for (py::ssize_t first = 0; first < rows; first += 64) {
-    for (py::ssize_t group = 0; group < channels; group += 8) {
-      float plain[8] = {}, products[8] = {};
-      for (py::ssize_t row = first; row < std::min(first + 64, rows); ++row) {
-#pragma GCC unroll 1
-        for (int i = 0; i < 8; ++i) {
-          const auto [a, b] = terms(row * channels + group + i, group + i);
-          plain[i] += a;
-          products[i] += a * b;
-        }
+  for (py::ssize_t first = 0; first < rows; first += 256) {  // Short runs keep floats accurate.
+    float plain[kMostChannels], products[kMostChannels];
+    std::fill_n(plain, channels, 0.0F);
+    std::fill_n(products, channels, 0.0F);
+    const py::ssize_t end = std::min(first + 256, rows) * channels;
+    for (py::ssize_t at = first * channels; at < end; at += channels) {
+      for (py::ssize_t c = 0; c < channels; ++c) {
+        const auto [a, b] = terms(at + c, c);
+        plain[c] += a;
+        products[c] += a * b;
       }
-      for (int i = 0; i < 8; ++i) {
-        total[group + i] += plain[i];
-        total[channels + group + i] += products[i];
-      }
+    }
+    for (py::ssize_t c = 0; c < channels; ++c) {
+      total[c] += plain[c];
+      total[channels + c] += products[c];
     }
   }
   return totals;
@@ -56,7 +57,7 @@ void fill_rows(Rows& out, Value value) {
 
 // `table` has a row of floats for each of its roles, a column for each channel.
 void require_shapes(const Rows& x, const Rows& other, const Array<float>& table, int roles) {
-  require(x.ndim() == 2 && x.shape(1) % 8 == 0 && other.ndim() == 2 && other.size() == x.size() &&
+  require(x.ndim() == 2 && x.shape(1) <= kMostChannels && other.ndim() == 2 && other.size() == x.size() &&
           other.shape(1) == x.shape(1) && table.size() == roles * x.shape(1));
 }
 
@@ -77,7 +78,7 @@ struct Line {
 };
 
 Array<double> moments(const Rows& x) {
-  require(x.ndim() == 2 && x.shape(1) % 8 == 0);
+  require(x.ndim() == 2 && x.shape(1) <= kMostChannels);
   return sum_rows(x, [data = x.data()](py::ssize_t at, py::ssize_t) {
     return std::pair{widen(data[at]), widen(data[at])};
   });

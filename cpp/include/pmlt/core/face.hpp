@@ -29,6 +29,13 @@ struct Template {
   const uint8_t* map = nullptr;   // Model::map_bytes(), or null where only the code was kept
 };
 
+// Where a part of the probe's crop was found in the reference's, and what it said.
+struct Correspondence {
+  Point probe;
+  Point reference;
+  int32_t evidence = 0;  // Q7 nats for the same person; negative speaks against
+};
+
 // Q16. A normalised score s says that one stranger in 10^s scores as high.
 using Score = int32_t;
 inline constexpr Score kScoreOne = 1 << 16;

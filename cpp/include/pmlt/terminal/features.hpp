@@ -9,8 +9,7 @@ namespace pmlt::terminal {
 inline constexpr int kFilters = 24;
 inline constexpr int kChannels = 32;
 inline constexpr size_t kFeatureBytes = size_t{gabor::kCells} * kChannels;
-inline constexpr size_t kFeatureScratchBytes =
-    3 * Arena::bytes<int32_t>(gabor::kCells) + 2 * Arena::bytes<int32_t>(gabor::kCells);
+inline constexpr size_t kFeatureScratchBytes = 5 * Arena::bytes<int32_t>(gabor::kCells);
 
 namespace detail {
 
