@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pmlt.engine import Engine, Threshold
     from pmlt.face import Detection, Face, Quality
     from pmlt.gallery import Decision, Gallery
+    from pmlt.signing import Trust
 
 __all__ = [
     "BadInput",
@@ -28,6 +29,7 @@ __all__ = [
     "Refused",
     "StorageError",
     "Threshold",
+    "Trust",
 ]
 
 # Imported on first use, so that the command line can report any failure with its own status.
@@ -39,6 +41,7 @@ _HOMES = {
     "Gallery": "gallery",
     "Quality": "face",
     "Threshold": "engine",
+    "Trust": "signing",
 }
 
 

@@ -19,6 +19,7 @@ from pmlt.face import Detection, Face, Quality
 
 if TYPE_CHECKING:
     from pmlt.data.faces import Row
+    from pmlt.signing import Trust
 
 ModelLike: TypeAlias = str | os.PathLike[str] | bytes | None
 Faces: TypeAlias = Face | Iterable[Face]
@@ -37,11 +38,16 @@ class Threshold(NamedTuple):
 class Engine:
     """A model, run by the same code as at the door. Threads can share one."""
 
-    def __init__(self, model: ModelLike = None) -> None:
-        """`model` is a path or the file's bytes. The default is the model in the package."""
+    def __init__(self, model: ModelLike = None, *, trust: "Trust | None" = None) -> None:
+        """`model` is a path or the file's bytes. The default is the model in the package.
+
+        With `trust`, only a model that one of its keys signed will open.
+        """
         source = DEFAULT_MODEL if model is None else model
         self.file = source if isinstance(source, bytes) else _read_model(source)
         try:
+            if trust is not None:
+                trust.check(self.file)
             self.native = native.core().OwnedModel(self.file)
         except BadModel as error:
             raise _naming(source, error) from None

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 from pmlt.cli._output import note
 from pmlt.cli._parser import Argument as Argument
 from pmlt.cli._parser import Option as Option
+from pmlt.errors import BadInput
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+    from pmlt.signing import Trust
 
 Faces = Annotated[
     Path,
@@ -18,6 +21,14 @@ Faces = Annotated[
 Image = Annotated[Path, Argument(metavar="IMAGE", help="A picture of a face.")]
 Model = Annotated[
     Path | None, Option("--model", metavar="MODEL", help="A model other than the default.")
+]
+TrustedKeys = Annotated[
+    list[Path] | None,
+    Option("--trust", metavar="PUBLIC", help="Accept only a model that this key signed."),
+]
+OldestRevision = Annotated[
+    int | None,
+    Option("--oldest-revision", metavar="N", help="Refuse a signed model older than this."),
 ]
 Landmarks = Annotated[
     Path | None,
@@ -40,6 +51,16 @@ Scheduler = Annotated[
     Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster."),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result for programs.")]
+
+
+def trust_for(keys: list[Path] | None, oldest_revision: int | None) -> "Trust | None":
+    if not keys:
+        if oldest_revision is not None:
+            raise BadInput("--oldest-revision needs --trust: anyone can claim a revision")
+        return None
+    from pmlt.signing import Trust
+
+    return Trust(keys, oldest_revision or 0)
 
 
 def landmarks_for(table: Path | None, *pictures: Path) -> "list[NDArray[np.float64] | None]":

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -84,7 +85,12 @@ def check_picture(path: str | os.PathLike[str]) -> None:
 
 @contextmanager
 def _open(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
-    with _named_errors(os.fspath(path)), Image.open(path, formats=FORMATS) as file:
+    # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles a sideways one.
+    with (
+        _named_errors(os.fspath(path)),
+        Path(path).open("rb") as stream,
+        Image.open(stream, formats=FORMATS) as file,
+    ):
         _check_size(*file.size)
         yield file
 
