@@ -1,0 +1,399 @@
+// The people whom a door knows (docs/gallery.md).
+#pragma once
+
+#include "pmlt/gallery/enrolment.hpp"
+#include "pmlt/gallery/exchange.hpp"
+
+namespace pmlt {
+
+struct GalleryOptions {
+  Capacity capacity;
+  Sealer sealer;  // With one, everything personal is encrypted, and nothing else is accepted.
+  // No call but tidy() erases or moves anything, so that each call is short. Until untidy() is
+  // false, a removed person's bytes may remain and a change answers Untidy.
+  bool tidy_by_hand = false;
+  // Only create() reads these two.
+  bool codes_only = false;
+  bool keep_crops = false;  // to migrate to another model; needs a sealer
+};
+
+struct PersonInfo {
+  Text key;
+  Text data;
+  uint32_t pictures = 0;
+  bool damaged = false;
+};
+
+struct PictureInfo {
+  int64_t date = 0;
+  uint8_t quality = 0;
+  bool has_crop = false;
+  bool damaged = false;
+};
+
+struct Damage {
+  uint32_t unreadable = 0;  // records, or whole segments, of which nothing is known
+  uint32_t records = 0;     // people, removals or the site with a damaged or missing record
+
+  bool any() const { return unreadable != 0 || records != 0; }
+};
+
+// Every change is whole or absent after a power cut, and lasts once it has answered Ok. After
+// StorageFailed it may be either. A gallery serves one thread at a time, except through matcher().
+class Gallery {
+ public:
+  // What open() needs, at any alignment. `template_bytes` is the model's; give kCodeBytes for a
+  // gallery of codes only. One that keeps crops needs kCropBytes more.
+  static constexpr size_t memory_bytes(Capacity capacity, size_t template_bytes,
+                                       uint64_t storage_bytes) {
+    const size_t map_bytes = template_bytes - kCodeBytes;
+    const auto segments =
+        static_cast<size_t>(storage_bytes / std::max<size_t>(journal::kSmallestSegment, map_bytes));
+    return fixed_bytes(capacity) + records::Ledger::buffer_bytes(map_bytes) +
+           Arena::bytes<journal::Segment>(segments);
+  }
+
+  Gallery() = default;
+  Gallery(const Gallery&) = delete;
+  Gallery& operator=(const Gallery&) = delete;
+
+  // Never writes. The engine, the memory and the callbacks' contexts outlive the gallery.
+  Status open(Engine& engine, const Storage& storage, MutableBytes memory,
+              const GalleryOptions& options = {}) {
+    engine_ = &engine;
+    by_hand_ = options.tidy_by_hand;
+    changing_ = false;
+    return state_ = start(storage, memory, options);
+  }
+
+  // Makes an empty gallery and opens it. It answers NotBlank sooner than overwrite any record, so
+  // it is safe to call whenever open() answers NoGallery.
+  Status create(Engine& engine, const Storage& storage, MutableBytes memory,
+                const GalleryOptions& options = {}) {
+    state_ = Status::BadArgument;
+    if (!engine.is_open() || memory.data == nullptr) return state_;
+    if (options.keep_crops && !options.sealer.present()) return Status::SecretNeeded;
+    if (memory.size < fixed_bytes(options.capacity)) return Status::WorkspaceTooSmall;
+    const uint32_t flags = (options.codes_only ? 0U : records::kMap) |
+                           (options.keep_crops ? records::kCrop : 0U) |
+                           (options.sealer.present() ? records::Contents::kSealed : 0U);
+    const records::Contents contents{engine.model().template_hash(),
+                                     static_cast<uint32_t>(engine.model().map_bytes()), flags};
+    PMLT_TRY(records::Ledger::create(storage, contents, options.sealer, memory));
+    return open(engine, storage, memory, options);
+  }
+
+  // Ok while the gallery is open. If the storage fails for good, this says so, and so does every
+  // other call until the next open().
+  Status state() const { return state_; }
+
+  // ---- Decisions. For several frames of one person, use an Attempt.
+
+  Decision verify(std::string_view key, const Face& face, Rate rate) {
+    return matcher().verify(key, face, rate);
+  }
+  Decision identify(const Face& face, Rate rate) { return matcher().identify(face, rate); }
+
+  Matcher matcher() {
+    return state_ == Status::Ok ? Matcher(ledger_, *engine_, ranking_, ledger_.buffer())
+                                : Matcher(state_);
+  }
+
+  // For another thread, with an engine of the same model and Matcher::scratch_bytes().
+  Matcher matcher(Engine& engine, MutableBytes scratch) const {
+    if (state_ != Status::Ok) return Matcher(state_);
+    if (!engine.is_open() || engine.model().template_hash() != ledger_.contents().model) {
+      return Matcher(Status::OtherModel);
+    }
+    if (scratch.size < Matcher::scratch_bytes(pictures(), engine.model().map_bytes())) {
+      return Matcher(Status::WorkspaceTooSmall);
+    }
+    Arena arena(scratch.data);
+    auto* ranking = arena.take<int32_t>(size_t{2} * pictures());
+    uint8_t* maps = arena.take(0);
+    return {ledger_, engine, ranking, {maps, static_cast<size_t>(scratch.end() - maps)}};
+  }
+
+  // ---- Changes
+
+  // Enrols a new person, or adds to or replaces the pictures of one who is there. Without pictures
+  // it only erases options.replace or sets options.data.
+  Status enroll(std::string_view key, Span<const NewPicture> pictures,
+                const EnrollOptions& options = {}) {
+    return atomically([&] {
+      return records::Enrolment(ledger_, key, pictures, options).run(*engine_, matcher());
+    });
+  }
+
+  Status enroll(std::string_view key, const Face& face, int64_t date = 0,
+                const EnrollOptions& options = {}) {
+    const NewPicture picture{&face, date};
+    return enroll(key, {&picture, 1}, options);
+  }
+
+  // Erases the person's templates, key and data. A hash of the key stays, to bar old exports.
+  Status remove(std::string_view key) {
+    const auto change = [&] {
+      const records::Row* row = nullptr;
+      records::Record record;
+      const Status found = find(key, row, record);
+      if (found != Status::RecordDamaged) PMLT_TRY(found);
+      PMLT_TRY(write({row->id, row->version | records::kRemoval}, nullptr));
+      ledger_.store().release_damaged(false);  // An unreadable record may be this person's.
+      return Status::Ok;
+    };
+    // If the slot that is kept back for this turns out to be spoilt, tidying makes it good.
+    const Status status = atomically(change);
+    return status == Status::StoreFull ? atomically(change) : status;
+  }
+
+  // Decides against this site from now on, whoever is enrolled. Exports carry it. Null goes back
+  // to the site that adapts.
+  Status freeze(const Site* site) {
+    return atomically([&] {
+      const records::Row* last = ledger_.index().find(records::kSiteId);
+      records::Head head{records::kSiteId, last != nullptr ? last->version + 1 : 1};
+      if (head.version == 0) return Status::KeyUnavailable;
+      if (site == nullptr) return last != nullptr ? write(head, nullptr) : Status::Ok;
+      head.parts = records::kSite;
+      head.content = fnv1a(records::bytes_of(*site));
+      return write(head, site);
+    });
+  }
+
+  // Makes one transaction of the changes that `change` makes, if it returns Ok. They are in force
+  // for the calls inside it. A refused one may be passed over, but a failure to write may not.
+  template <class Change>
+  Status atomically(Change change) {
+    const bool outermost = !changing_;
+    PMLT_TRY(outermost ? begin() : spoilt_);
+    const uint32_t writes = ledger_.writes();
+    const Status status = change();
+    if (outermost) return finish(status);
+    if (status == Status::StorageFailed || ledger_.writes() != writes) spoilt_ = status;
+    return status;
+  }
+
+  // ---- Many doors
+
+  Status export_records(const Sink& sink, Transfer& transfer, const ExportOptions& options = {}) {
+    transfer = {};
+    PMLT_TRY(state_);
+    return records::Exporter(ledger_, sink, options, transfer).run();
+  }
+
+  // Applies all of an export or none of it. Applying it again, or an older one, changes nothing.
+  // The export is opened by `sealer`, or without one by the gallery's own.
+  Status import_records(const Source& source, Transfer& transfer, const Sealer* sealer = nullptr) {
+    transfer = {};
+    const Status status = atomically([&] {
+      const Sealer& opener = sealer != nullptr ? *sealer : ledger_.sealer();
+      PMLT_TRY(records::Importer(ledger_, source, opener, transfer).run());
+      if (transfer.removals != 0) ledger_.store().release_damaged(false);
+      return Status::Ok;
+    });
+    if (status != Status::Ok) transfer = {};
+    return status;
+  }
+
+  // Equal for galleries with the same keys, data and pictures, with or without maps, unless one is
+  // known to be damaged. It finds accidents, and does not resist an attacker.
+  uint64_t digest() const {
+    uint64_t sum = 0;
+    for (const records::Row& row : rows()) {
+      if (row.enrolled()) sum += fnv1a(records::bytes_of(row.content), row.damaged() ? 1 : 2);
+    }
+    return sum;
+  }
+
+  // ---- What is there
+
+  uint32_t people() const { return is_open() ? ledger_.index().people() : 0; }
+  uint32_t pictures() const {
+    return is_open() ? static_cast<uint32_t>(ledger_.index().pictures().size) : 0;
+  }
+  uint32_t removed() const {
+    return is_open() ? positions() - people() - (ledger_.index().find(records::kSiteId) ? 1 : 0)
+                     : 0;
+  }
+  // How many more pictures fit in the storage as it is now.
+  uint32_t room() const {
+    return is_open() ? ledger_.store().room_for(ledger_.body_bytes(ledger_.contents().flags)) : 0;
+  }
+  bool codes_only() const { return !ledger_.contents().has(records::kMap); }
+  bool keeps_crops() const { return ledger_.contents().has(records::kCrop); }
+  bool sealed() const { return ledger_.sealer().present(); }
+  bool frozen() const { return ledger_.frozen(); }
+  const Site& site() const { return ledger_.site(); }
+
+  // To list everyone, try each position below positions(). Some answer UnknownPerson. Positions
+  // are not stored, so name people by their keys.
+  uint32_t positions() const { return static_cast<uint32_t>(rows().size); }
+  Status person(uint32_t position, PersonInfo& info) const {
+    info = {};
+    PMLT_TRY(state_);
+    if (position >= positions() || !rows()[position].enrolled()) return Status::UnknownPerson;
+    records::Record record;
+    PMLT_TRY(ledger_.read_any(rows()[position], record));
+    info = describe(rows()[position], record);
+    return Status::Ok;
+  }
+
+  Status person(std::string_view key, PersonInfo& info) const {
+    info = {};
+    const records::Row* row = nullptr;
+    records::Record record;
+    PMLT_TRY(find(key, row, record));
+    info = describe(*row, record);
+    return Status::Ok;
+  }
+
+  // Oldest first. `crop` is null, or receives kCropBytes if the picture has one.
+  Status picture(std::string_view key, uint32_t position, PictureInfo& info,
+                 uint8_t* crop = nullptr) {
+    info = {};
+    const records::Row* row = nullptr;
+    records::Record record;
+    PMLT_TRY(find(key, row, record));
+    if (position >= row->found) return Status::BadArgument;
+    uint32_t at = row->first;
+    while (position-- > 0) at = ledger_.next(*row, at);
+    const Status status = ledger_.read_checked(*row, at, record);
+    info.damaged = status == Status::RecordDamaged;
+    if (info.damaged) return Status::Ok;
+    PMLT_TRY(status);
+    info = {record.date, record.quality, (record.parts & records::kCrop) != 0};
+    // The crop is the last part, so it is still in the buffer.
+    if (info.has_crop && crop != nullptr) std::memcpy(crop, ledger_.buffer().data, kCropBytes);
+    return Status::Ok;
+  }
+
+  // ---- Upkeep
+
+  // Whether tidy() has work to do. A power cut can leave some, so call it when the door is idle.
+  bool untidy() const { return is_open() && !changing_ && ledger_.store().untidy(); }
+
+  // One step: it erases one block or copies one picture.
+  Status tidy() {
+    PMLT_TRY(state_);
+    if (changing_) return Status::BadArgument;
+    const Status status = ledger_.tidy();
+    if (status != Status::Ok) state_ = ledger_.load();
+    return status;
+  }
+
+  // What is known so far. Opening reads no maps, and inspect() does.
+  Damage damage() const {
+    Damage damage{is_open() ? ledger_.store().lost() : 0};
+    for (const records::Row& row : rows()) damage.records += row.damaged() ? 1 : 0;
+    return damage;
+  }
+
+  // Reads and checks everything at one position, so that damage() and person() know of it.
+  Status inspect(uint32_t position) {
+    PMLT_TRY(state_);
+    return position < positions() ? ledger_.inspect(rows()[position]) : Status::BadArgument;
+  }
+
+  // Gives up what is unreadable: it is erased, and no longer reported. A damaged person is mended
+  // by an import or a new picture.
+  Status repair() {
+    PMLT_TRY(state_);
+    if (changing_) return Status::BadArgument;
+    const Status status = ledger_.store().replace_missing();
+    PMLT_TRY(state_ = ledger_.load());
+    PMLT_TRY(status);
+    ledger_.store().release_damaged(true);
+    return settle();
+  }
+
+ private:
+  static constexpr size_t fixed_bytes(Capacity capacity) {
+    return Arena::kAlignment + records::Index::memory_bytes(capacity) +
+           Matcher::ranking_bytes(capacity.pictures);
+  }
+
+  static PersonInfo describe(const records::Row& row, const records::Head& head) {
+    return {Text(head.key_text()), Text(head.data_text()), row.found, row.damaged()};
+  }
+
+  bool is_open() const { return state_ == Status::Ok; }
+  Span<const records::Row> rows() const {
+    return is_open() ? ledger_.index().rows() : Span<const records::Row>{};
+  }
+
+  Status start(const Storage& storage, MutableBytes memory, const GalleryOptions& options) {
+    const Capacity capacity = options.capacity;
+    if (!engine_->is_open() || memory.data == nullptr ||
+        std::max(capacity.pictures, capacity.removed) > records::Index::kLargest) {
+      return Status::BadArgument;
+    }
+    const Model& model = engine_->model();
+    PMLT_TRY(ledger_.open(storage, model.template_hash(), model.map_bytes(), options.sealer));
+    const size_t used = fixed_bytes(capacity) + ledger_.buffer_bytes();
+    if (memory.size < used + Arena::bytes<journal::Segment>(ledger_.store().segment_count())) {
+      return Status::WorkspaceTooSmall;
+    }
+    Arena arena(memory.data);
+    ranking_ = arena.take<int32_t>(size_t{2} * capacity.pictures);
+    ledger_.attach(capacity, arena, (memory.size - used) / sizeof(journal::Segment));
+    return ledger_.load();
+  }
+
+  // With RecordDamaged, the row is found but none of its records can be read.
+  Status find(std::string_view key, const records::Row*& row, records::Record& record) const {
+    PMLT_TRY(state_);
+    if (!records::valid_key(key)) return Status::BadKey;
+    row = ledger_.index().find(records::id_of(key));
+    if (row == nullptr || !row->enrolled()) return Status::UnknownPerson;
+    PMLT_TRY(ledger_.read_any(*row, record));
+    return record.key_text() == key ? Status::Ok : Status::UnknownPerson;
+  }
+
+  // A version that has no pictures.
+  Status write(const records::Head& head, const Site* site) {
+    if (!ledger_.index().fits(head)) return Status::IndexFull;
+    journal::Address address = 0;
+    PMLT_TRY(ledger_.write(head, address, [&](uint8_t /*part*/, MutableBytes out) {
+      if (site == nullptr) return Status::BadArgument;
+      store(out.data, *site);
+      return Status::Ok;
+    }));
+    return ledger_.adopt(head, &address);
+  }
+
+  Status settle() {
+    while (!by_hand_ && untidy()) PMLT_TRY(tidy());
+    return Status::Ok;
+  }
+
+  Status begin() {
+    PMLT_TRY(state_);
+    PMLT_TRY(ledger_.store().check_writable());
+    PMLT_TRY(settle());
+    if (untidy()) return Status::Untidy;
+    changing_ = true;
+    spoilt_ = Status::Ok;
+    return Status::Ok;
+  }
+
+  Status finish(Status status) {
+    changing_ = false;
+    if (spoilt_ != Status::Ok) status = spoilt_;
+    if (status == Status::Ok) status = ledger_.store().commit();
+    // What was written but not committed is taken back as it would be after a power cut.
+    if (ledger_.store().pending() || status == Status::StorageFailed) state_ = ledger_.load();
+    const Status settled = settle();
+    return status != Status::Ok ? status : settled;
+  }
+
+  Status state_ = Status::BadArgument;
+  Status spoilt_ = Status::Ok;  // why the open transaction can no longer be committed
+  bool changing_ = false;
+  bool by_hand_ = false;
+  Engine* engine_ = nullptr;
+  int32_t* ranking_ = nullptr;
+  records::Ledger ledger_;
+};
+
+}  // namespace pmlt
