@@ -3,6 +3,7 @@
 import struct
 import zlib
 from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,6 +15,14 @@ _ENTRY = struct.Struct("<4sIII")
 _TABLE = _HEADER.size + 4
 # A change to any of these makes old templates useless.
 SHAPES_TEMPLATES = frozenset({"CROP", "GABR", "NETW", "GRID", "BACK", "ANCH"})
+
+
+def is_model(path: Path) -> bool:
+    """Whether the file starts like one."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
 
 
 def numbers(*values: int) -> bytes:

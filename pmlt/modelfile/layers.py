@@ -86,3 +86,34 @@ def network_bytes(
             parts += [array(values.biases, "<i4"), array(values.multipliers, "<i2")]
             parts.append(array(_weights(step.kind, values.weights), "i1"))
     return b"".join(parts)
+
+
+def read_filters(
+    data: bytes, source: Shape, steps: list[Step], outputs: list[int]
+) -> list[Filter | None]:
+    """Undoes `network_bytes`. Raises ValueError if `data` describes other layers than these."""
+    shapes = [source, *(step.shape for step in steps)]
+    at = 4 * (3 + 4 * (1 + len(outputs)))
+
+    def take(count: int, kind: str) -> NDArray[np.float64]:
+        nonlocal at
+        values = np.frombuffer(data, kind, count, at)
+        at += values.nbytes
+        return values.astype(np.float64)
+
+    filters: list[Filter | None] = []
+    for step in steps:
+        take(13, "<i4")
+        if step.kind == Kind.ENLARGE:
+            filters.append(None)
+            continue
+        count = step.shape[2]
+        depth = step.kernel**2 * (shapes[step.source][2] if step.kind == Kind.DENSE else 1)
+        biases, multipliers = take(count, "<i4"), take(count, "<i2")
+        places = _weights(step.kind, np.arange(1.0, 1 + count * depth).reshape(count, depth))
+        weights = np.empty(1 + count * depth)
+        weights[places.ravel().astype(int)] = take(places.size, "i1")
+        filters.append(Filter(weights[1:].reshape(count, depth), multipliers, biases))
+    if network_bytes(source, steps, filters, outputs) != data:
+        raise ValueError("the layers differ")
+    return filters

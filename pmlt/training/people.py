@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -39,7 +39,9 @@ def _lot(person: str) -> tuple[int, int]:
     return number % _HELD_OUT_ONE_IN, number
 
 
-def split(rows: Iterable[Row]) -> People:
+def split(
+    rows: Iterable[Row], progress: Callable[[str, int, int], None] = lambda *_: None
+) -> People:
     """One name is one person, in whichever table it appears. `enroll` and `probe` rows are dropped.
 
     The calibration gets the `calibrate` rows, and an eighth of the people with several pictures.
@@ -47,7 +49,10 @@ def split(rows: Iterable[Row]) -> People:
     offered = [row for row in rows if row.role not in ("enroll", "probe")]
     if not offered:
         raise BadInput("every row's role is enroll or probe, and those are never trained on")
-    checked = list(parallel.map(partial(_usable, Engine()), offered, batch=32))
+    checked = []
+    for outcome in parallel.map(partial(_usable, Engine()), offered, batch=32):
+        checked.append(outcome)
+        progress("reading pictures", len(checked), len(offered))
     usable = [row for row in checked if isinstance(row, Row)]
     left_out = [row for row in checked if isinstance(row, LeftOut)]
 

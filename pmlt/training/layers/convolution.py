@@ -85,6 +85,16 @@ class Convolution(nn.Module):
         biases = ((self.bias / unit).double() + zero + 0.5) * _ONE - offset
         return Filter(*(t.cpu().numpy() for t in (whole, multipliers[:, 0], biases)))
 
+    @torch.no_grad()
+    def restore(
+        self, values: Filter, source_unit: Tensor, source_zero: Tensor, unit: Tensor, zero: Tensor
+    ) -> None:
+        """Undoes `export`."""
+        scaled = torch.from_numpy(values.weights * values.multipliers[:, None] / _ONE)
+        offset = (scaled * self._spread(source_zero)).sum(1)
+        self.weights.copy_(scaled * unit[:, None] / self._spread(source_unit))
+        self.bias.copy_((torch.from_numpy(values.biases) / _ONE + offset - zero - 0.5) * unit)
+
     def forward(self, x: Tensor, weights: Tensor, padding: int, earlier: Tensor | None) -> Tensor:
         step = self.step
         kernels = weights.to(x.dtype).view(len(weights), step.kernel, step.kernel, -1)

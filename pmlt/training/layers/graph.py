@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pmlt.modelfile.layers import HIGHEST, MIDDLE, Kind, Shape, Step, network_bytes
+from pmlt.modelfile.layers import HIGHEST, MIDDLE, Kind, Shape, Step, network_bytes, read_filters
 from pmlt.training.layers.convolution import Convolution
 
 _INPUT_UNIT = 1 / 32
@@ -199,15 +199,29 @@ class Graph(nn.Module):
         """An output without ReLU stands for (byte - 64) times this."""
         return float(self._levels(self.outputs[index]).unit[0])
 
+    def _scales(self, number: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """A layer's input unit and zero, its output unit, and the zero that its bias must add."""
+        step = self.steps[number - 1]
+        source, result = self._levels(step.source), self._levels(number)
+        already = 0 if step.adds is None else self._levels(step.adds).zero
+        return source.unit, source.zero, result.unit, result.zero - already
+
     def export(self) -> bytes:
         """What layers::Network reads."""
         assert self.quantised
-        filters = {}
-        for number, layer in self.convolutions().items():
-            source, result = self._levels(layer.step.source), self._levels(number)
-            already = 0 if layer.step.adds is None else self._levels(layer.step.adds).zero
-            filters[number] = layer.export(
-                source.unit, source.zero, result.unit, result.zero - already
-            )
+        filters = {n: layer.export(*self._scales(n)) for n, layer in self.convolutions().items()}
         ordered = [filters.get(number) for number in range(1, len(self.shapes))]
         return network_bytes(self.shapes[0], self.steps, ordered, self.outputs)
+
+    def restore(self, data: bytes, output_units: list[float]) -> None:
+        """Loads an export into a fresh graph of the same layers, or raises ValueError."""
+        filters = read_filters(data, self.shapes[0], self.steps, self.outputs)
+        self.fold()
+        for number in range(1, len(self.shapes)):
+            self._levels(number).zero.fill_(0 if self._relu(number) else MIDDLE)
+        for number, unit in zip(self.outputs, output_units, strict=True):
+            self._levels(number).unit.fill_(unit)
+        for number, values in enumerate(filters, 1):
+            if values is not None:
+                self.convolutions()[number].restore(values, *self._scales(number))
+        self.quantised = True

@@ -1,6 +1,7 @@
 """The variants and their teacher's labels on disk, in shards that survive an interruption."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ SHARD_PAIRS = 512
 _CHUNK_PAIRS = 8  # Small enough to stay in the processor's cache.
 # Only the teacher looks at the canvas's outer margin.
 _TOP, _LEFT, SIDE = 12, 6, 140
+SHARD_BYTES = 2 * SHARD_PAIRS * (SIDE * SIDE + 2048)
 SHAPE = canvas.SHAPE - (_LEFT, _TOP)
 
 
@@ -25,13 +27,15 @@ def _path(folder: Path, shard: int) -> Path:
     return folder / f"variants-{shard:05}.npy"
 
 
+def missing(folder: Path, shards: int) -> list[int]:
+    return [shard for shard in range(shards) if not _path(folder, shard).exists()]
+
+
 def write_shard(
     folder: Path, shard: int, seed: int, variants: Variants, teacher: Teacher | None
 ) -> None:
-    """Does nothing if the shard exists. Without a teacher, nobody could label invented people."""
+    """Without a teacher, nobody could label invented people."""
     path = _path(folder, shard)
-    if path.exists():
-        return
     rng = np.random.default_rng([seed, shard])
     drawn = [
         variants.draw(rng, _CHUNK_PAIRS, invent=teacher is not None)
@@ -63,6 +67,10 @@ class Corpus:
 
     def __len__(self) -> int:
         return len(self._shards) * SHARD_PAIRS
+
+    def column(self, name: str, count: int) -> NDArray[Any]:
+        """One field of about the first `count` pairs."""
+        return np.concatenate([shard[name] for shard in self._shards[: count // SHARD_PAIRS]])
 
     def pairs(self, numbers: NDArray[np.int64]) -> NDArray[np.void]:
         pairs = np.empty(len(numbers), self._shards[0].dtype)

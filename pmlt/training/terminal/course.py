@@ -28,7 +28,7 @@ def follow(
     report: Callable[[int, float], None],
 ) -> None:
     """Carries on from `checkpoint` if it exists. Reports each step of the phase and its loss."""
-    device = student.log_map_scale.device
+    device = student.device
     optimiser = Optimiser(student, phase.rate)
     done = 0
     if checkpoint.exists():
@@ -42,7 +42,7 @@ def follow(
         with autocast(device):
             outputs = student.graph(batch.features)
         codes, maps = student.split(outputs)
-        loss = student.pair_loss(codes, maps, batch.people, step >= phase.elastic_from)
+        loss = student.pair_loss(codes, maps, batch.people, batch.worth, step >= phase.elastic_from)
         if batch.targets is not None:
             loss = loss + student.identity_loss(codes, maps, batch.targets)
         if len(student.centres):

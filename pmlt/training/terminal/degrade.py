@@ -83,14 +83,14 @@ class Door:
         picture = face[:, :: -1 if flip < 0.5 else 1].astype(np.float32)
         inner = np.sort(picture[_INNER], axis=None)
         level, already_harsh = float(inner[len(inner) // 2]), inner[25] < 0.2 * inner[-25]
-        if cover < 0.2:
+        if cover < 0.16:
             picture = self._covered(rng, picture, level)
         if focus < 0.1:
             picture = _smooth(picture, 1) if focus < 0.06 else _smooth(_smooth(picture, 1), 2)
         elif focus > 0.75:
             picture += (picture - _smooth(picture, 1)) * rng.uniform(0.5, 2.5)
-        if light < 0.42 and not already_harsh:
-            ambient = 0.0 if light < 0.28 else rng.uniform(0.1, 0.6)
+        if light < 0.34 and not already_harsh:
+            ambient = 0.0 if light < 0.23 else rng.uniform(0.1, 0.6)
             picture *= self._light(rng) * (1 - ambient) + ambient
         if tone < 0.5:
             picture = (picture.clip(0.5) / (level + 1)) ** rng.uniform(0.7, 1.4) * level

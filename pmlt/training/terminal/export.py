@@ -1,36 +1,40 @@
-"""A trained student as sections of a model file."""
+"""Between a student and the sections of a model file."""
 
 import numpy as np
 import torch
 
-from pmlt.modelfile.container import numbers
+from pmlt.errors import BadInput
+from pmlt.modelfile.container import numbers, unpack
 from pmlt.modelfile.front import crop_section
-from pmlt.modelfile.terminal import POSITIONS, MatcherSection
+from pmlt.modelfile.terminal import MatcherSection
 from pmlt.training.terminal.canvas import CROP_SHAPE
 from pmlt.training.terminal.network import BANK, LOCAL
-from pmlt.training.terminal.student import Student
+from pmlt.training.terminal.student import MAP_SHARE, Student
 
 
-@torch.no_grad()
-def matcher(student: Student) -> MatcherSection:
-    learned = student.matcher
-    return MatcherSection(
-        code_weight=1,
-        map_weight=float(student.log_map_scale.exp()) / 2,
-        relevance=6,
-        gains=learned.log_gains.exp().numpy(),
-        offsets=learned.offsets.detach().numpy(),
-        strangers=np.zeros(POSITIONS),
-        shifts=learned.log_shifts.log_softmax(0).numpy(),
-        steps=learned.steps().numpy(),
-    )
+def _front() -> dict[str, bytes]:
+    return {"CROP": crop_section(CROP_SHAPE), "GABR": BANK.section()}
 
 
 def sections(student: Student, matcher: MatcherSection) -> dict[str, bytes]:
-    graph = student.graph
-    return {
-        "CROP": crop_section(CROP_SHAPE),
-        "GABR": BANK.section(),
-        "NETW": numbers(1, round(LOCAL / graph.output_unit(1) ** 2)) + graph.export(),
-        "MTCH": matcher.section(),
-    }
+    floors = numbers(1, max(1, round(LOCAL / student.graph.output_unit(1) ** 2)))
+    return {**_front(), "NETW": floors + student.graph.export(), "MTCH": matcher.section()}
+
+
+@torch.no_grad()
+def restore(student: Student, file: bytes) -> None:
+    """Makes a fresh student compute what the model does, so that training can go on from it."""
+    saved = unpack(file)
+    if "NETW" not in saved:
+        raise BadInput("only a terminal model can be adapted, and this one is a thesis model")
+    local_floor = np.frombuffer(saved["NETW"], "<i4", 2)[1]
+    try:
+        student.graph.restore(saved["NETW"][8:], [1 / 16, (LOCAL / local_floor) ** 0.5])
+    except ValueError as error:
+        raise BadInput("the model to adapt has other layers than this release trains") from error
+    matcher, learned = MatcherSection.read(saved["MTCH"]), student.matcher
+    learned.log_gains.copy_(torch.from_numpy(matcher.gains).clamp(min=0.01).log())
+    learned.offsets.copy_(torch.from_numpy(matcher.offsets))
+    learned.log_shifts.copy_(torch.from_numpy(matcher.shifts))
+    learned.log_steps.copy_(torch.from_numpy(matcher.steps))
+    student.log_map_scale.fill_(np.log(max(matcher.map_weight, 0.01) / MAP_SHARE))

@@ -59,7 +59,7 @@ class Matcher(nn.Module):
     def steps(self) -> Tensor:
         return self.log_steps.view(2, -1).clamp(min=-10).log_softmax(1)
 
-    def _evidence(self, dots: Tensor) -> Tensor:
+    def evidence(self, dots: Tensor) -> Tensor:
         """Positions are on the last axis but one."""
         return floored(dots * self.log_gains.exp()[:, None] + self.offsets[:, None])
 
@@ -67,15 +67,13 @@ class Matcher(nn.Module):
         """Every probe map against every reference map, with no shifts."""
         a, b = (maps[:, 2::2, 2::2].flatten(1, 2).transpose(0, 1) for maps in (probes, references))
         dots = (a @ b.transpose(1, 2)).flatten(1)
-        return self._evidence(dots).mean(0).view(len(probes), len(references))
+        return self.evidence(dots).mean(0).view(len(probes), len(references))
 
     def elastic(self, probes: Tensor, references: Tensor) -> Tensor:
         """N x K probe maps, each row against one of N reference maps, through the turbo passes."""
         cells = references[:, 1:, 1:].unfold(1, SHIFTS, 2).unfold(2, SHIFTS, 2).flatten(4)
         dots = torch.einsum("nkyxc,nyxcs->nkyxs", probes[:, :, 2::2, 2::2], cells)
-        emissions = self._evidence(dots.flatten(0, 1).flatten(1, 2)) + self.log_shifts.log_softmax(
-            0
-        )
+        emissions = self.evidence(dots.flatten(0, 1).flatten(1, 2)) + self.log_shifts.log_softmax(0)
         rows = emissions.unflatten(1, (SIDE, SIDE))
         horizontal, vertical = functional.pad(self.steps().exp(), (0, 1))[:, _STEP]
         prior, _ = _chains(rows, horizontal)

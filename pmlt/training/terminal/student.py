@@ -7,6 +7,8 @@ from torch.nn import functional
 from pmlt.training.terminal import network
 from pmlt.training.terminal.matcher import SIDE, Matcher, shorten, unit
 
+MAP_SHARE = 0.5  # of its trained scale, which the map keeps in the exported score
+
 _RIVALS = 3  # the most alike strangers, which go through the turbo passes with each owner
 _SHARPNESS = 20.0  # logits for each unit of cosine
 _MARGIN = 0.2
@@ -14,12 +16,15 @@ _PAIR_WEIGHT = 0.025
 
 
 def _contrast(scores: Tensor, owner: Tensor) -> Tensor:
+    """For each row, how badly the owner's column fails to stand out."""
     margins = functional.one_hot(owner, scores.shape[1]) * _MARGIN
-    return functional.cross_entropy((scores - margins) * _SHARPNESS, owner)
+    return functional.cross_entropy((scores - margins) * _SHARPNESS, owner, reduction="none")
 
 
 class Student(nn.Module):
     """`people` is the number of labelled people to classify, or 0 to follow a teacher alone."""
+
+    to_teacher: Tensor
 
     def __init__(self, people: int = 0) -> None:
         super().__init__()
@@ -29,18 +34,29 @@ class Student(nn.Module):
         self.log_map_scale = nn.Parameter(torch.tensor(-1.0))
         self.map_code = nn.Linear(SIDE * SIDE * network.LOCAL, network.CODE, bias=False)
         self.centres = nn.Parameter(torch.randn(people, network.CODE) * 0.1)
+        # An affine map from the code to the teacher's directions.
+        self.register_buffer(
+            "to_teacher", torch.eye(network.CODE + 1, network.CODE), persistent=False
+        )
+
+    @property
+    def device(self) -> torch.device:
+        return self.log_map_scale.device
 
     def identity_loss(self, codes: Tensor, maps: Tensor, targets: Tensor) -> Tensor:
         """Both outputs should tell what the teacher says of the clean picture."""
         from_map = self.map_code(maps[:, 2::2, 2::2].flatten(1))
-        errors = [1 - (unit(guess) * targets).sum(1).mean() for guess in (codes, from_map)]
+        from_code = codes @ self.to_teacher[:-1] + self.to_teacher[-1]
+        errors = [1 - (unit(guess) * targets).sum(1).mean() for guess in (from_code, from_map)]
         return errors[0] + 0.1 * errors[1]
 
     def label_loss(self, codes: Tensor, people: Tensor) -> Tensor:
         """CosFace (Wang and others, 2018)."""
-        return 0.05 * _contrast(unit(codes) @ unit(self.centres).T, people)
+        return 0.05 * _contrast(unit(codes) @ unit(self.centres).T, people).mean()
 
-    def pair_loss(self, codes: Tensor, maps: Tensor, people: Tensor, elastic: bool) -> Tensor:
+    def pair_loss(
+        self, codes: Tensor, maps: Tensor, people: Tensor, worth: Tensor, elastic: bool
+    ) -> Tensor:
         """Twins lie side by side. Each should score above strangers: by code, by map and fused."""
         owner = torch.arange(len(people), device=people.device)
         related = (people[:, None] == people) & (owner[:, None] != owner)
@@ -54,7 +70,7 @@ class Student(nn.Module):
             by_map = self.matcher.elastic(maps[::2][rivals], maps[1::2]) * scale
             fused = (by_code.detach().T.gather(1, rivals) + by_map) / 2
             loss = loss + _contrast(by_map, owner * 0) + _contrast(fused, owner * 0)
-        return _PAIR_WEIGHT * loss
+        return _PAIR_WEIGHT * (loss * worth).mean()
 
     @staticmethod
     def split(outputs: list[Tensor]) -> tuple[Tensor, Tensor]:
