@@ -91,7 +91,9 @@ class Engine:
         )
         if error is not None:
             if isinstance(error, NoUsableFace):
-                error.quality = Quality(**owned.quality())
+                fields = owned.quality()
+                fields["eye_distance"] *= picture.step
+                error.quality = Quality(**fields)
             raise _naming(image, error)
         return Face(owned, picture.to_full(owned.landmarks()))
 

@@ -12,7 +12,14 @@ from pmlt import native
 class Quality(NamedTuple):
     recognition: str  # "ok", or why the face cannot be recognised
     enrolment: str  # the same, but stricter
-    overall: int  # 0 to 100
+    overall: int  # 0 to 100; from 50 up, good enough to enrol
+    eye_distance: float  # pixels
+    highlights: int  # the grey level that a tenth of the face exceeds
+    shadows: int  # the level that three quarters of it exceed
+    blur: float  # the deviation of a Gaussian, in pixels of the crop
+    turn: int  # degrees, roughly; positive towards the picture's right
+    confidence: int  # that this is a face, 0 to 100
+    typicality: float  # the log-likelihood under the background model
 
 
 class Detection(NamedTuple):
@@ -42,7 +49,9 @@ class Face:
 
     @property
     def quality(self) -> Quality:
-        return Quality(**self.native.quality())
+        # A large picture reaches the engine reduced.
+        eye_distance = float(np.linalg.norm(self.landmarks[1] - self.landmarks[0]))
+        return Quality(**self.native.quality())._replace(eye_distance=eye_distance)
 
     def __repr__(self) -> str:
         return f"<Face of quality {self.quality.overall}>"

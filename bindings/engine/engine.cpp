@@ -135,6 +135,13 @@ py::dict quality(const OwnedFace& owned) {
   fields["recognition"] = reason(measured.recognition);
   fields["enrolment"] = reason(measured.enrolment);
   fields["overall"] = measured.overall;
+  fields["eye_distance"] = measured.eye_distance / 256.0;
+  fields["highlights"] = measured.highlights;
+  fields["shadows"] = measured.shadows;
+  fields["blur"] = measured.blur / 256.0;
+  fields["turn"] = measured.turn;
+  fields["confidence"] = measured.confidence;
+  fields["typicality"] = measured.typicality / 256.0;
   return fields;
 }
 

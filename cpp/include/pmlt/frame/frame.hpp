@@ -14,7 +14,7 @@ enum class PixelFormat : uint8_t {
   Bgr,
   Rgb565Little,
   Rgb565Big,
-  Yuyv,
+  Yuyv,  // An odd width needs a stride.
   Nv12,  // Only the luma plane is read, so the buffer may end after it.
   Nv21,
 };
@@ -51,6 +51,8 @@ struct Frame {
                         height > 0 && height <= kLongestSide && pixel_bytes() != 0 &&
                         quarter_turns >= 0 && quarter_turns <= 3 &&
                         (format != PixelFormat::Grey16 || (bits >= 10 && bits <= 16));
+    // Cameras disagree on where a packed row of half a pixel pair ends.
+    if (format == PixelFormat::Yuyv && width % 2 != 0 && stride == 0) return Status::BadFrame;
     // The last row need not be padded to the stride.
     const bool fits = shaped && row_stride() >= row_bytes() && pixels.size >= row_bytes() &&
                       row_stride() <= pixels.size &&

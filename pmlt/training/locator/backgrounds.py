@@ -1,0 +1,28 @@
+"""Reads a folder of pictures without faces."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from pmlt.data.faces import LeftOut
+from pmlt.data.pictures import read_picture
+from pmlt.errors import BadInput
+
+_SHORTER_SIDE = 480  # The locator never sees a background in more detail than this.
+
+
+def read_backgrounds(folder: Path) -> tuple[list[NDArray[np.uint8]], list[LeftOut]]:
+    if not folder.is_dir():
+        raise BadInput(f"{folder} is not a folder", "unreadable")
+    pictures, left_out = [], []
+    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+        try:
+            pixels = read_picture(path).pixels
+        except BadInput as error:
+            left_out.append(LeftOut.because(path, error))
+            continue
+        factor = max(1, min(pixels.shape) // _SHORTER_SIDE)
+        pictures.append(np.asarray(Image.fromarray(pixels).reduce(factor)))
+    return pictures, left_out
