@@ -67,7 +67,8 @@ def split(
         )
         raise BadInput(
             f"training needs at least {FEWEST_TO_FIT + count} people with two or more pictures "
-            f"each ({FEWEST_TO_FIT} to fit, {count} to calibrate), but there are {len(several)}.{lost}",
+            f"each ({FEWEST_TO_FIT} to fit, {count} to calibrate), "
+            f"but there are {len(several)}.{lost}",
             "too_little_data",
         )
     held.update(several[:count])
