@@ -44,11 +44,15 @@ class Student(nn.Module):
         return self.log_map_scale.device
 
     def identity_loss(self, codes: Tensor, maps: Tensor, targets: Tensor) -> Tensor:
-        """Both outputs should tell what the teacher says of the clean picture."""
-        from_map = self.map_code(maps[:, 2::2, 2::2].flatten(1))
+        """Both outputs should tell what the teacher says of the clean picture, and the maps should
+        find the same strangers alike as the teacher does."""
         from_code = codes @ self.to_teacher[:-1] + self.to_teacher[-1]
+        from_map = self.map_code(maps[:, 2::2, 2::2].flatten(1))
         errors = [1 - (unit(guess) * targets).sum(1).mean() for guess in (from_code, from_map)]
-        return errors[0] + 0.1 * errors[1]
+        strangers = ~torch.eye(len(codes) // 2, dtype=torch.bool, device=self.device)
+        tables = self.matcher.rigid(maps[::2], maps[1::2]), targets[::2] @ targets[1::2].T
+        agreement = torch.corrcoef(torch.stack([table[strangers] for table in tables]))[0, 1]
+        return errors[0] + 0.05 * errors[1] + 0.15 * (1 - agreement)
 
     def label_loss(self, codes: Tensor, people: Tensor) -> Tensor:
         """CosFace (Wang and others, 2018)."""
