@@ -83,7 +83,7 @@ void reset() {
 namespace emulator {
 
 File::File(const char* name, Mode mode) {
-  constexpr int kModes[] = {1, 3, 5};  // rb, r+b, wb
+  constexpr int kModes[] = {1, 3};  // rb, r+b
   handle_ = request(Open, name, kModes[mode], std::strlen(name));
 }
 

@@ -1,7 +1,8 @@
 // What a program under QEMU can ask of the PC: cortex_m.cpp on bare metal, linux.cpp on Linux.
 #pragma once
 
-#include "pmlt/core/bytes.hpp"
+#include "pmlt/core/face.hpp"
+#include "pmlt/frame/frame.hpp"
 
 // The program's own entry point. Its result is QEMU's exit status.
 int run();
@@ -11,7 +12,7 @@ namespace emulator {
 // A file in QEMU's working folder.
 class File {
  public:
-  enum Mode : uint8_t { Read, Update, Create };
+  enum Mode : uint8_t { Read, Update };
 
   File(const char* name, Mode mode);
 
@@ -25,6 +26,24 @@ class File {
 
  private:
   int handle_;
+};
+
+// A grey picture, as picture_record() in pmlt/device/emulator.py writes it.
+struct Picture {
+  pmlt::Frame frame;
+  pmlt::Landmarks landmarks;
+
+  bool read(const File& file, pmlt::MutableBytes pixels) {
+    int32_t sides[2];
+    if (!file.read(sides, sizeof sides) || !file.read(&landmarks, sizeof landmarks)) return false;
+    const auto size = static_cast<size_t>(sides[0] * sides[1]);
+    frame = {{pixels.data, size}, sides[0], sides[1]};
+    return size <= pixels.size && file.read(pixels.data, size);
+  }
+
+  const pmlt::Landmarks* supplied_landmarks() const {
+    return landmarks.count != 0 ? &landmarks : nullptr;
+  }
 };
 
 // To standard error.

@@ -11,10 +11,7 @@ int main() { return run(); }
 
 namespace emulator {
 
-File::File(const char* name, Mode mode) {
-  constexpr int kModes[] = {O_RDONLY, O_RDWR, O_WRONLY | O_CREAT | O_TRUNC};
-  handle_ = open(name, kModes[mode], 0600);
-}
+File::File(const char* name, Mode mode) : handle_(open(name, mode == Read ? O_RDONLY : O_RDWR)) {}
 
 bool File::read(void* target, size_t size) const {
   return ::read(handle_, target, size) == static_cast<ssize_t>(size);

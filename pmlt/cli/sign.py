@@ -23,6 +23,7 @@ def command(
     from pmlt import files, signing
     from pmlt.engine import Engine
 
+    files.check_output(output, [key])
     signed = signing.sign(Engine(model).file, key, revision)
     files.replace(output, signed)
     claim = signing.claimed_signature(signed)

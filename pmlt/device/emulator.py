@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pmlt.errors import BadInput, Error
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -57,6 +60,16 @@ class Core:
         if done.returncode != 0:
             raise Error(f"{command[0]} ended with status {done.returncode}:\n{printed[-4000:]}")
         return printed
+
+
+def picture_record(pixels: NDArray[np.uint8], points: NDArray[np.float64] | None) -> bytes:
+    """The width, the height, the engine's `Landmarks` and the pixels."""
+    header = np.zeros(13, "<i4")
+    header[:2] = pixels.shape[::-1]
+    if points is not None:
+        header[2 : 2 + points.size] = np.rint(points.ravel() * 256)
+        header[-1] = len(points)
+    return header.tobytes() + pixels.tobytes()
 
 
 def _cortex_m(flags: str, machine: str) -> Core:

@@ -37,8 +37,8 @@ def write(
 ) -> list[Path]:
     """Writes `data` in the form that the suffix of `output` asks for, and lists the files.
 
-    `.h` is a header with the array and the constants. `.c` and `.cpp` hold the array, and any
-    other file is a flash image; those get a header of the same name beside them.
+    `.h` is a header with the constants and the array, `name_data`. `.c` and `.cpp` hold the array,
+    and any other file is a flash image; those get a header of the same name beside them.
     """
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,40}", name):
         raise BadInput(f"{name!r} cannot name a C array: use a letter, then letters, digits or _")
@@ -46,7 +46,7 @@ def write(
         raise BadInput(f"{output} is a folder, but the export needs a file name")
     prefix, suffix = name.upper(), output.suffix.lower()
     top = f"{_FIRST_LINE}{_comment(note)}#include <stdalign.h>\n#include <stdint.h>\n\n"
-    array = f"const uint8_t {name}[{len(data)}]"
+    array = f"const uint8_t {name}_data[{len(data)}]"
     defines = "".join(
         f"#define {prefix}_{key.upper()} {int(value)}U\n"
         for key, value in {"bytes": len(data), **constants}.items()
