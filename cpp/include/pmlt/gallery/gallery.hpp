@@ -79,8 +79,11 @@ class Gallery {
                            (options.sealer.present() ? records::Contents::kSealed : 0U);
     const records::Contents contents{engine.model().template_hash(),
                                      static_cast<uint32_t>(engine.model().map_bytes()), flags};
-    PMLT_TRY(records::Ledger::create(storage, contents, options.sealer, memory));
-    return open(engine, storage, memory, options);
+    uint64_t size = 0;
+    PMLT_TRY(records::Ledger::create(storage, contents, options.sealer, memory, size));
+    Storage grown = storage;
+    grown.size = size;
+    return open(engine, grown, memory, options);
   }
 
   // Ok while the gallery is open. If the storage fails for good, this says so, and so does every
@@ -225,6 +228,7 @@ class Gallery {
   bool sealed() const { return ledger_.sealer().present(); }
   bool frozen() const { return ledger_.frozen(); }
   const Site& site() const { return ledger_.site(); }
+  const Site& adapted_site() const { return ledger_.index().site(); }  // also while frozen
 
   // To list everyone, try each position below positions(). Some answer UnknownPerson. Positions
   // are not stored, so name people by their keys.
@@ -280,6 +284,11 @@ class Gallery {
     const Status status = ledger_.tidy();
     if (status != Status::Ok) state_ = ledger_.load();
     return status;
+  }
+
+  Status tidy_all() {
+    while (untidy()) PMLT_TRY(tidy());
+    return Status::Ok;
   }
 
   // What is known so far. Opening reads no maps, and inspect() does.
@@ -362,10 +371,7 @@ class Gallery {
     return ledger_.adopt(head, &address);
   }
 
-  Status settle() {
-    while (!by_hand_ && untidy()) PMLT_TRY(tidy());
-    return Status::Ok;
-  }
+  Status settle() { return by_hand_ ? Status::Ok : tidy_all(); }
 
   Status begin() {
     PMLT_TRY(state_);

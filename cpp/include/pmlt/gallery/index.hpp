@@ -40,6 +40,11 @@ auto precedence(const Record& record) {
   return std::tuple(record.version, record.content, record.copy);
 }
 
+// A person's share of the site is the smallest of their codes, whatever their order.
+inline const uint8_t* share_of(const uint8_t* so_far, const uint8_t* code) {
+  return so_far == nullptr || std::memcmp(code, so_far, kCodeBytes) < 0 ? code : so_far;
+}
+
 class Index {
  public:
   static constexpr uint32_t kLargest = 1U << 23;  // for each number in a Capacity
@@ -155,11 +160,10 @@ class Index {
     return buckets_ + at;
   }
 
-  // A person's share of the site is the smallest of their codes, whatever their order.
   const uint8_t* share(const Row& row) const {
     const uint8_t* least = code(row.first);
     for (uint32_t at = pictures_[row.first].next; at != kNone; at = pictures_[at].next) {
-      if (std::memcmp(code(at), least, kCodeBytes) < 0) least = code(at);
+      least = share_of(least, code(at));
     }
     return least;
   }

@@ -23,10 +23,11 @@ class Ledger {
     return (bytes + journal::kLargestUnit - 1) / journal::kLargestUnit * journal::kLargestUnit;
   }
 
+  // Storage that grows has `size` bytes afterwards.
   static Status create(const Storage& storage, const Contents& contents, const Sealer& sealer,
-                       MutableBytes buffer) {
-    const auto wrapped = [&](size_t size) {
-      return static_cast<uint32_t>(size + trailer_bytes(sealer));
+                       MutableBytes buffer, uint64_t& size) {
+    const auto wrapped = [&](size_t bytes) {
+      return static_cast<uint32_t>(bytes + trailer_bytes(sealer));
     };
     const uint32_t parts[] = {contents.has(kMap) ? wrapped(contents.map_bytes) : 0,
                               contents.has(kCrop) ? wrapped(kCropBytes) : 0};
@@ -34,7 +35,15 @@ class Ledger {
     PMLT_TRY(layout.plan({storage}, head_bytes(sealer), parts, wrapped(sizeof(Site))));
     pmlt::store(layout.settings, contents);
     PMLT_TRY(seal(sealer, bytes_of(contents), layout.settings + sizeof contents, 0));
+    size = layout.segments != 0 ? storage.size : layout.start(2);
     return journal::Volume::create({storage}, layout, buffer);
+  }
+
+  static Status read_contents(const Storage& storage, Contents& contents) {
+    journal::Volume volume;
+    PMLT_TRY(volume.open({storage}));
+    contents = pmlt::load<Contents>(volume.layout().settings);
+    return Status::Ok;
   }
 
   // Reads the label. attach() and load() follow.

@@ -25,7 +25,7 @@ struct Storage {
   // Returns once everything written would survive a power cut. Null if that is always so.
   bool (*sync)(void* context) = nullptr;
   // Only for storage that can grow, such as a file. The store first erases and programs beyond the
-  // end, and then calls this to make the new size last, atomically.
+  // end, and then calls this to set the new size. A power cut leaves the old size or the new.
   bool (*extend)(void* context, uint64_t size) = nullptr;
 };
 

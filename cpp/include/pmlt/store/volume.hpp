@@ -55,7 +55,8 @@ class Volume {
     const Label labels[2] = {layout, layout};
     PMLT_TRY(medium.put(0, bytes_of(labels)));
     PMLT_TRY(medium.flush());
-    return medium.grows() ? volume.extend(count) : Status::Ok;
+    if (medium.grows()) PMLT_TRY(volume.extend(count));
+    return medium.flush();
   }
 
   // Reads the label.

@@ -1,0 +1,25 @@
+from pmlt.cli import _options as options
+from pmlt.cli._gallery import GalleryFile, GalleryModel, Key, PersonKey, report_decision
+from pmlt.engine import DEFAULT_FAR
+from pmlt.gallery import Gallery
+
+
+def command(
+    path: GalleryFile,
+    person: PersonKey,
+    image: options.Image,
+    far: options.Far = DEFAULT_FAR,
+    landmarks: options.Landmarks = None,
+    smallest_face: options.SmallestFace = None,
+    key: Key = None,
+    model: GalleryModel = None,
+    trust: options.TrustedKeys = None,
+    oldest_revision: options.OldestRevision = None,
+    as_json: options.Json = False,
+) -> bool:
+    """Decide whether a picture shows the person it claims to."""
+    trusted = options.trust_for(trust, oldest_revision)
+    with Gallery.open(path, model, key=key, trust=trusted) as gallery:
+        (points,) = options.landmarks_for(landmarks, image)
+        face = gallery.engine.extract(image, points, smallest_face=smallest_face)
+        return report_decision(gallery.verify(person, face, far), as_json, "rejected")
