@@ -19,7 +19,7 @@ SECTIONS {
   /* The stack comes first, so an overflow faults and cannot reach the data. */
   .stack (NOLOAD) : {
     stack_bottom = .;
-    . += 32K;
+    . += 16K;
     stack_top = .;
   } > RAM
   .data : ALIGN(4) {

@@ -61,7 +61,7 @@ Filter random_filter(int depth, int round) {
 }
 
 void test_dense(int round) {
-  constexpr int kDeep[] = {48, 128, 256, 508, 512, 516, 1020, 1024};
+  constexpr int kDeep[] = {48, 252, 256, 260, 512, 516, 1020, 1024};
   const int depth = round % 5 == 0 ? kDeep[round / 5 % 8] : 4 * between(1, 12);
   const Filter filter = random_filter(depth, round);
   const int pixels = between(1, 19);

@@ -92,8 +92,8 @@ inline uint8_t activate(int32_t sum, int32_t multiplier, int32_t bias) {
   // clang-format on
 }
 
-// Widening four pixels this deep takes 4 KiB of stack.
-inline constexpr int kMostWidened = 512;
+// Widening four pixels this deep takes 2 KiB of stack. Deeper layers go pixel by pixel.
+inline constexpr int kMostWidened = 256;
 
 [[gnu::noinline]] inline void activate_tile(const Filter& filter, int group, const int32_t* sums,
                                             const uint8_t* residual, uint8_t* out) {

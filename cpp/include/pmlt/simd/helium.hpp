@@ -71,28 +71,38 @@ inline uint32x4_t activate(int32x4_t scaled, const uint8_t* residual) {
 
 inline int8x16_t load_activations(const uint8_t* at) { return vreinterpretq_s8_u8(vldrbq_u8(at)); }
 
+// An output's weights lie in quads, 32 bytes apart.
+inline const int32_t* first_quad(const Filter& filter, int output) {
+  return reinterpret_cast<const int32_t*>(filter.weights + output / 8 * 8 * filter.depth) +
+         output % 8;
+}
+
+inline uint32x4_t quad_steps() { return vshlq_n_u32(vidupq_n_u32(0, 8), 2); }
+
+// 16 weights of one output from term k on, with zeros where they are not present.
+inline int8x16_t gather_weights(const Filter& filter, int output, int k, mve_pred16_t present) {
+  return vreinterpretq_s8_s32(
+      vldrwq_gather_offset_z_s32(first_quad(filter, output) + 2 * k, quad_steps(), present));
+}
+
 // The weights of four outputs, turned so that a vector holds 16 terms of one sum. The first vector
 // of each takes the terms that are left over, and is zero beyond them.
 struct Strip {
-  static constexpr int kMostDepth = 1024;
+  static constexpr int kMostDepth = 512;  // 2 KiB of stack
 
   int8x16_t weights[kMostDepth / 4];  // [depth / 16][4]
   int head;                           // terms in the first vector
 
   void fill(const Filter& filter, int first) {
-    const auto* source = reinterpret_cast<const int32_t*>(
-        filter.weights + first / 8 * 8 * filter.depth + first % 8 * 4);
-    const uint32x4_t quads = vshlq_n_u32(vidupq_n_u32(0, 8), 2);
     head = (filter.depth - 1) % 16 + 1;
     const mve_pred16_t present = vctp8q(static_cast<uint32_t>(head));
     int8x16_t* target = weights;
-    for (int i = 0; i < 4; ++i) {
-      *target++ = vreinterpretq_s8_s32(vldrwq_gather_offset_z_s32(source + i, quads, present));
-    }
+    for (int i = 0; i < 4; ++i) *target++ = gather_weights(filter, first + i, 0, present);
+    const int32_t* quads = first_quad(filter, first);
     for (int k = head; k < filter.depth; k += 16) {
 #pragma GCC unroll 4
       for (int i = 0; i < 4; ++i) {
-        *target++ = vreinterpretq_s8_s32(vldrwq_gather_offset_s32(source + 2 * k + i, quads));
+        *target++ = vreinterpretq_s8_s32(vldrwq_gather_offset_s32(quads + 2 * k + i, quad_steps()));
       }
     }
   }
@@ -148,9 +158,25 @@ template <bool Shallow, bool Adds>
   }
 }
 
+// Gathers the weights afresh for each pixel. Layers this deep seldom have more than one.
+inline void dense_deep(const Filter& filter, const uint8_t* input, int pixels,
+                       const uint8_t* residual, uint8_t* out) {
+  for (; pixels > 0; --pixels, input += filter.depth) {
+    for (int output = 0; output < filter.outputs; ++output) {
+      int32_t sum = 0;
+      for (int k = 0; k < filter.depth; k += 16) {
+        const mve_pred16_t present = vctp8q(static_cast<uint32_t>(filter.depth - k));
+        sum = vmladavaq_s8(sum, vreinterpretq_s8_u8(vldrbq_z_u8(input + k, present)),
+                           gather_weights(filter, output, k, present));
+      }
+      *out++ = scalar::activate(filter, output, sum, residual != nullptr ? *residual++ : 0);
+    }
+  }
+}
+
 inline void dense(const Filter& filter, const uint8_t* input, int pixels, const uint8_t* residual,
                   uint8_t* out) {
-  if (filter.depth > Strip::kMostDepth) return scalar::dense(filter, input, pixels, residual, out);
+  if (filter.depth > Strip::kMostDepth) return dense_deep(filter, input, pixels, residual, out);
   const bool shallow = filter.depth <= 16, adds = residual != nullptr;
   const auto run = shallow ? (adds ? dense_strip<true, true> : dense_strip<true, false>)
                            : (adds ? dense_strip<false, true> : dense_strip<false, false>);
