@@ -23,11 +23,13 @@ constexpr T round_divide(T numerator, T denominator) {
 template <class Unsigned>
 constexpr Unsigned square_root(Unsigned value) {
   Unsigned root = 0;
-  for (Unsigned bit = Unsigned{1} << (8 * sizeof(Unsigned) - 2); bit != 0; bit >>= 2) {
-    const Unsigned trial = root + bit;
-    const bool fits = value >= trial;
-    value -= fits ? trial : 0;
-    root = (root >> 1) + (fits ? bit : 0);
+#pragma GCC unroll 8
+  for (int shift = 8 * sizeof(Unsigned) - 2; shift >= 0; shift -= 2) {
+    const auto bit = static_cast<Unsigned>(Unsigned{1} << shift);
+    const auto trial = static_cast<Unsigned>(root + bit);
+    const auto fits = static_cast<Unsigned>(Unsigned{0} - Unsigned{value >= trial});
+    value = static_cast<Unsigned>(value - (trial & fits));
+    root = static_cast<Unsigned>((root >> 1) + (bit & fits));
   }
   return root;
 }

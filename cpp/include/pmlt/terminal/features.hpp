@@ -2,6 +2,8 @@
 // out.
 #pragma once
 
+#include <array>
+
 #include "pmlt/gabor/bank.hpp"
 
 namespace pmlt::terminal {
@@ -9,7 +11,7 @@ namespace pmlt::terminal {
 inline constexpr int kFilters = 24;
 inline constexpr int kChannels = 32;
 inline constexpr size_t kFeatureBytes = size_t{gabor::kCells} * kChannels;
-inline constexpr size_t kFeatureScratchBytes = 5 * Arena::bytes<int32_t>(gabor::kCells);
+inline constexpr size_t kFeatureScratchBytes = 4 * Arena::bytes<int32_t>(gabor::kCells);
 
 namespace detail {
 
@@ -48,13 +50,20 @@ inline uint8_t centred(int32_t value) {
   return static_cast<uint8_t>(std::clamp<int32_t>(value + 64, 0, 127));
 }
 
+using Blocks = std::array<int16_t, 4>;
+
+inline int32_t level(const Blocks& block) {
+  return (block[0] + block[1] + block[2] + block[3]) >> 2;
+}
+
 // The logarithms of the four 2 x 2 blocks that meet near pixel (4 x, 4 y).
-inline void quarters(const uint8_t* crop, const int16_t* levels, int x, int y, int32_t* out) {
-  const int left = std::max(4 * x - 2, 0), top = std::max(4 * y - 2, 0);
-  for (int i = 0; i < 4; ++i) {
-    const uint8_t* at = crop + (top + i / 2 * 2) * kCropSide + left + i % 2 * 2;
-    out[i] = levels[(at[0] + at[1] + at[kCropSide] + at[kCropSide + 1] + 2) >> 2];
-  }
+inline Blocks quarters(const uint8_t* crop, const int16_t* levels, int x, int y) {
+  const uint8_t* corner = crop + std::max(4 * y - 2, 0) * kCropSide + std::max(4 * x - 2, 0);
+  const auto block = [levels](const uint8_t* at) {
+    return levels[(at[0] + at[1] + at[kCropSide] + at[kCropSide + 1] + 2) >> 2];
+  };
+  const uint8_t* lower = corner + 2 * kCropSide;
+  return {block(corner), block(corner + 2), block(lower), block(lower + 2)};
 }
 
 }  // namespace detail
@@ -65,7 +74,6 @@ inline void make_features(const uint8_t* crop, const int16_t* levels, const int1
   using namespace detail;
   constexpr int32_t kEnergyFloor = 1024;  // Keeps the noise of a plain patch small.
   auto* energy = arena.take<int32_t>(kCells);
-  auto* level = arena.take<int32_t>(kCells);
   auto* near = arena.take<int32_t>(kCells);
   auto* wide = arena.take<int32_t>(kCells);
   auto* spare = arena.take<int32_t>(kCells);
@@ -77,32 +85,45 @@ inline void make_features(const uint8_t* crop, const int16_t* levels, const int1
   smooth(energy, energy, spare);
 
   int32_t total = 0;
-  int32_t blocks[4];
   for (int at = 0; at < kCells; ++at) {
-    quarters(crop, levels, at % kGrid, at / kGrid, blocks);
-    total += level[at] = (blocks[0] + blocks[1] + blocks[2] + blocks[3]) >> 2;
+    const Blocks block = quarters(crop, levels, at % kGrid, at / kGrid);
+    store(out + at * kChannels + kFilters, block);  // It waits in the channels that it will fill.
+    total += near[at] = level(block);
   }
-  smooth(level, near, spare);
+  smooth(near, near, spare);
   smooth(near, wide, spare);
   smooth(wide, wide, spare);
   smooth(wide, wide, spare);
 
-  for (int at = 0; at < kCells; ++at, out += kChannels) {
-    // At most 3 x 2^16, and smoothing leaves a magnitude at most 4 times the energy.
-    const int32_t share = (kFilters * 128 << 16) / energy[at];
-    for (int c = 0; c < kFilters; ++c) {
-      out[c] = kRoots.of[std::min<int32_t>(magnitudes[c * kCells + at] * share >> 16, 1023)];
+  // At most 3 x 2^16, and smoothing leaves a magnitude at most 4 times the energy.
+  int32_t* share = spare;
+  for (int at = 0; at < kCells; ++at) share[at] = (kFilters * 128 << 16) / energy[at];
+  for (int c = 0; c < kFilters; ++c, magnitudes += kCells) {
+    for (int at = 0; at < kCells; at += kGrid) {
+      uint16_t index[kGrid];  // Apart from the look-up, so that this much is vector arithmetic.
+      for (int x = 0; x < kGrid; ++x) {
+        index[x] = static_cast<uint16_t>(
+            std::min<int32_t>(magnitudes[at + x] * share[at + x] >> 16, 1023));
+      }
+#pragma GCC unroll 32
+      for (int x = 0; x < kGrid; ++x) out[(at + x) * kChannels + c] = kRoots.of[index[x]];
     }
-    const auto contrast = [gain = share >> 2](int32_t difference) {
+  }
+  for (int at = 0; at < kCells; ++at) {
+    energy[at] = square_root(static_cast<uint16_t>(std::min<int32_t>(energy[at] >> 2, 127 * 127)));
+  }
+
+  out += kFilters;
+  for (int at = 0; at < kCells; ++at, out += kChannels) {
+    const auto contrast = [gain = share[at] >> 2](int32_t difference) {
       return centred(round_shift(difference * gain, 17));
     };
-    quarters(crop, levels, at % kGrid, at / kGrid, blocks);
-    for (int i = 0; i < 4; ++i) out[kFilters + i] = contrast(blocks[i] - near[at]);
-    out[kFilters + 4] = contrast(near[at] - wide[at]);
-    out[kFilters + 5] = centred(round_shift(level[at] - wide[at], 5));
-    out[kFilters + 6] = centred(round_shift(wide[at] - total / kCells, 6));
-    out[kFilters + 7] = static_cast<uint8_t>(
-        std::min(square_root(static_cast<uint32_t>(energy[at]) >> 2), uint32_t{127}));
+    const auto block = load<Blocks>(out);
+    for (size_t i = 0; i < 4; ++i) out[i] = contrast(block[i] - near[at]);
+    out[4] = contrast(near[at] - wide[at]);
+    out[5] = centred(round_shift(level(block) - wide[at], 5));
+    out[6] = centred(round_shift(wide[at] - total / kCells, 6));
+    out[7] = static_cast<uint8_t>(energy[at]);
   }
 }
 
