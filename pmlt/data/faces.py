@@ -78,8 +78,11 @@ def _from_table(table: Path) -> Iterator[Row | LeftOut]:
         role = "enroll" if role == "enrol" else role
         if role and role not in ROLES:
             raise record.error(f"the role is {role!r}, but must be one of {', '.join(ROLES)}")
-        path, person = record.path(), _person(record.required("person"))
-        row = Row(path, person, role, record.cells.get("condition", ""), record.landmarks(), table)
+        # A double or no-break space looks like a plain one, and must not make a second person.
+        person = _person(" ".join(record.required("person").split()))
+        condition = " ".join(record.cells.get("condition", "").split())
+        path = record.path()
+        row = Row(path, person, role, condition, record.landmarks(), table)
         found = os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises on too long a name)
         yield row if found else LeftOut(path, f"line {record.line} names it, but it is not there")
 

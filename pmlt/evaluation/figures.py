@@ -73,8 +73,13 @@ class Trials:
 
     table: ScoreTable
     open_set: OpenSet
-    threshold: Threshold
+    threshold: Threshold  # of verify, for a person with one picture
+    thresholds: Floats  # for each person: several pictures share the rate
     refusals: list[str]  # for each probe, a reason or ""
+
+    @cached_property
+    def margins(self) -> ScoreTable:
+        return self.table.margins(self.thresholds)
 
 
 def rate_key(rate: float) -> str:
@@ -134,12 +139,13 @@ def _matching(
 def _verifying(
     trials: Trials, rows: Indices, settings: Settings, draws: Resamples
 ) -> Iterator[Figure]:
-    table, edge = trials.table, np.array([trials.threshold.score])
+    table, edge = trials.margins, np.zeros(1)
     mated = rows[table.mated[rows]]
     rejected = draws.rate(~(table.genuine[mated] >= edge), table.people[mated])
     yield Figure(("verify", "owners_rejected"), "verify: owners rejected", rejected)
 
-    strangers, tried = trials.open_set.table, np.flatnonzero(np.isin(trials.open_set.rows, rows))
+    strangers = trials.open_set.table.margins(trials.thresholds)
+    tried = np.flatnonzero(np.isin(trials.open_set.rows, rows))
     (events,), attempts = strangers.count_impostors(tried, edge)
     drawn = draws.impostors_from(strangers, tried, edge)
     accepted = Estimate.of(share(events, attempts), drawn, attempts, int(events))

@@ -44,12 +44,19 @@ class ScoreTable:
         self.groups = np.arange(self.population) if groups is None else groups
         self.mated = self.people < self.columns
         self.every = np.arange(len(self.people))
+        self._origins = np.zeros(self.columns)
+
+    def margins(self, thresholds: Floats) -> "ScoreTable":
+        """The same table, read as how far each score is above its column's threshold."""
+        table = ScoreTable(self.scores, self.people, self.groups)
+        table._origins = thresholds
+        return table
 
     @cached_property
     def genuine(self) -> Floats:
         """Each probe's score against its own person; NaN if there is none."""
-        own = self.scores[self.every, np.minimum(self.people, self.columns - 1)]
-        return np.where(self.mated, own.astype(np.float64), np.nan)
+        own = np.minimum(self.people, self.columns - 1)
+        return np.where(self.mated, self.scores[self.every, own] - self._origins[own], np.nan)
 
     @cached_property
     def ranks(self) -> Floats:
@@ -63,7 +70,7 @@ class ScoreTable:
         height = max(1, BLOCK // self.columns)
         for start in range(0, len(rows), height):
             some = rows[start : start + height]
-            yield some, self.scores[some].astype(np.float64)
+            yield some, self.scores[some] - self._origins
 
     def impostors(self, rows: Indices) -> Iterator[tuple[Indices, Floats]]:
         """Blocks with NaN in place of everything but impostor comparisons."""

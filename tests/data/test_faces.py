@@ -60,9 +60,10 @@ def read(folder, text):
         CLEAN.replace("a/", "a\\"),
         CLEAN.replace(",,,,,,", ""),
         CLEAN + HEADER,
+        CLEAN.replace("side light", "side \xa0light").replace("007", "007\xa0"),
         unicodedata.normalize("NFD", CLEAN),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_tables_as_people_save_them(folder, text):
     assert read(folder, text) == EXPECTED
