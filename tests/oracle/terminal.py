@@ -108,6 +108,8 @@ def raw_score(section, probe, reference, site=(), code_only=False):
     mean = np.rint(np.mean(others, 0)[:128] * (n - 1) / (n - 1 + relevance)) if n else 0
     a, b = p[:128] - mean, r[:128] - mean
     cosine = 65536 * a @ b / np.sqrt((a @ a) * (b @ b))
+    if n and reference not in site:
+        cosine -= 65536 * (n - 1) / (n * (n - 1 + relevance))
     if code_only:
         return cosine, 0
 

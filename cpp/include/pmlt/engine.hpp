@@ -37,7 +37,7 @@ class Engine {
     return Status::Ok;
   }
 
-  bool is_open() const { return model_ != nullptr; }
+  bool is_open() const { return model_ != nullptr && model_->is_open(); }
   const Model& model() const { return *model_; }
 
   // Fills `faces` with the largest ones in the frame, largest first.

@@ -10,6 +10,7 @@ namespace pmlt {
 struct Site {
   int32_t people = 0;
   int32_t sums[kCodeBytes] = {};
+  int32_t apart = 0;  // Not 0 if a reference's owner may be missing from these people.
 
   void add(const uint8_t* code) { change(code, 1); }
   void remove(const uint8_t* code) { change(code, -1); }

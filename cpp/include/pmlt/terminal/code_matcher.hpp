@@ -20,6 +20,8 @@ class CodeMatcher {
     const int64_t share = ((people - 1) << 30) / (people * (people - 1 + relevance));
     for (size_t i = 0; i < kCodeBytes; ++i)
       mean_[i] = narrow(round_shift(site.sums[i] * share, 30));
+    // The calibration is for references that are part of the mean, and so lose their share of it.
+    penalty_ = site.apart != 0 ? static_cast<int32_t>(share >> 14) : 0;
     mean_energy_ = dot(mean_, mean_);
     probe_on_mean_ = dot(probe_, mean_);
     probe_energy_ = dot(probe_, probe_) - 2 * probe_on_mean_ + mean_energy_;
@@ -33,7 +35,7 @@ class CodeMatcher {
     const int64_t product = dot(probe_, reference) - probe_on_mean_ - on_mean + mean_energy_;
     const auto lengths =
         static_cast<int64_t>(square_root(static_cast<uint64_t>(energy * probe_energy_)));
-    return static_cast<int32_t>(product * 65536 / (lengths + 1));
+    return static_cast<int32_t>(product * 65536 / (lengths + 1)) - penalty_;
   }
 
   // Nearly the order of score(), for one product a code.
@@ -56,6 +58,7 @@ class CodeMatcher {
 
   const int8_t* probe_;
   int8_t mean_[kCodeBytes] = {};
+  int32_t penalty_ = 0;
   int64_t mean_energy_ = 0;
   int64_t probe_on_mean_ = 0;
   int64_t probe_energy_ = 0;
