@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <unordered_set>
 
 #include "engine/pictures.hpp"
 #include "engine/types.hpp"
@@ -72,6 +73,8 @@ Array<int32_t> scores(const OwnedModel& owner, const Faces& probes, const Faces&
   const std::vector<Template> columns = templates(engine, references, code_only);
   Site site;
   for (const Template& person : templates(engine, people, true)) site.add(person.code);
+  const std::unordered_set<const OwnedFace*> members(people.begin(), people.end());
+  for (const OwnedFace* reference : references) site.apart |= members.count(reference) == 0;
   Array<int32_t> table({rows.size(), columns.size()});
   if (columns.empty()) return table;
   int32_t* out = table.mutable_data();

@@ -10,6 +10,8 @@ from pmlt.errors import BadInput
 from pmlt.gallery import Gallery, is_gallery
 from pmlt.modelfile.container import unpack
 
+_DESCRIPTION = ("name", "recipe", "terms", "locator_terms", "training")
+
 
 def command(
     path: Annotated[
@@ -55,7 +57,7 @@ def _about(engine: Engine, checked: bool) -> dict[str, Any]:
 
     signature = claimed_signature(engine.file)
     return {
-        **{name: engine.info.get(name) for name in ("name", "recipe", "terms", "training")},
+        **{name: engine.info.get(name) for name in _DESCRIPTION},
         "file_bytes": len(engine.file),
         "template_bytes": engine.native.template_bytes(),
         "workspace_bytes": engine.native.workspace_bytes(),
@@ -78,9 +80,19 @@ def _rows(about: dict[str, Any]) -> list[tuple[str, object]]:
         ("terms", about["terms"] or "not stated"),
         ("signature", signed),
         ("locator", "yes" if "LOCR" in about["sections"] else "no: supply landmarks"),
+        ("locator's terms", about["locator_terms"] or "not stated"),
         ("size", f"{about['file_bytes']:,} bytes"),
         ("template", f"{about['template_bytes']:,} bytes, hash {about['template_hash']}"),
         ("workspace", f"{about['workspace_bytes']:,} bytes"),
         ("kernels here", about["kernels"]),
-        *((f"training: {name.replace('_', ' ')}", value) for name, value in training.items()),
+        *(
+            (f"training: {name.replace('_', ' ')}", _text(value))
+            for name, value in training.items()
+        ),
     ]
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{name}={setting}" for name, setting in value.items())
+    return str(value)
