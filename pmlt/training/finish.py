@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from pmlt import files
 from pmlt.device import selftest
 from pmlt.engine import DEFAULT_MODEL, Engine
 from pmlt.errors import BadInput
@@ -20,8 +21,9 @@ LOCATOR_SECTIONS = ("LOCR", "QUAL")
 
 def check_output(path: Path) -> None:
     """Refuses now what could only fail, or destroy something else, after hours of training."""
-    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise BadInput(f"{path.parent} is not a folder that can be written to")
+    files.check_output(path)
+    if not os.access(path.parent, os.W_OK):
+        raise BadInput(f"{path.parent} cannot be written to")
     if path.exists() and not is_model(path):
         raise BadInput(f"{path} exists and is not a model, so it will not be replaced")
 

@@ -10,7 +10,7 @@ from pmlt.modelfile.calibration import DECADES
 
 _EXCEEDANCES = 10  # pairs of people that must lie beyond a rate for it to count as measured
 _RESAMPLES = 60
-_CONFIDENCE = 0.8
+_CONFIDENCE = 0.9
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,9 @@ class Convolution(nn.Module):
 
     def _whole_weights(self, source_unit: Tensor, unit: Tensor) -> tuple[Tensor, Tensor]:
         scaled = self.weights * self._spread(source_unit) * (_ONE / unit[:, None])
-        multipliers = (scaled.detach().abs().amax(1, keepdim=True) / HIGHEST).ceil().clamp(min=1)
+        # The slack lets weights that are already whole keep their multiplier.
+        multipliers = (scaled.detach().abs().amax(1, keepdim=True) / (HIGHEST + 0.01)).ceil()
+        multipliers = multipliers.clamp(min=1)
         return rounded(scaled / multipliers), multipliers
 
     def rounded_weights(self, source_unit: Tensor, unit: Tensor) -> Tensor:

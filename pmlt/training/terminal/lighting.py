@@ -59,7 +59,7 @@ def _lit(height: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.fl
 
 
 def _scaled(fields: list[NDArray[np.float64]]) -> Fields:
-    stack = np.array(fields, np.float32).reshape(-1, corpus.SIDE, corpus.SIDE)
+    stack = np.array(fields, np.float32)
     bright = np.percentile(stack[:, 36:120:4, 32:108:4], 92, axis=(1, 2), keepdims=True)
     return np.minimum(stack / bright, 1.6).astype(np.float32)
 
@@ -83,4 +83,4 @@ def observed(
             smooth = ndimage.gaussian_filter(np.array(pictures, float), (0, 1.3, 1.3)) + 1
             darkest = np.percentile(smooth[:, 36:120, 32:108], 10, axis=(1, 2))
             fields += list(smooth / smooth[darkest.argsort()[-3:]].mean(0))
-    return _scaled(fields)
+    return _scaled(fields) if fields else np.empty(0, np.float32)

@@ -23,6 +23,18 @@ def sample(student: Student, lessons: Lessons) -> Tensor:
 
 
 @torch.no_grad()
+def settle(student: Student, lessons: Lessons) -> None:
+    """Measures the batch statistics afresh. The running ones trail behind the weights."""
+    student.train()
+    for step in range(2 * _BATCHES):
+        for layer in student.graph.convolutions().values():
+            assert layer.norm is not None
+            layer.norm.momentum = 1 / (step + 1)
+        student.graph(lessons.batch(step, student.device).features)
+    student.eval()
+
+
+@torch.no_grad()
 def whiten(
     student: Student, sources: tuple[NDArray[np.uint8], NDArray[np.float64], NDArray[np.int64]]
 ) -> None:
