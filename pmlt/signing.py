@@ -33,7 +33,7 @@ class Trust:
 
     def __init__(self, keys: KeyLike | Iterable[KeyLike], oldest_revision: int = 0) -> None:
         listed = [keys] if isinstance(keys, str | os.PathLike | bytes) else keys
-        self.keys = [_read_key(key, "public") for key in listed]
+        self.keys = [read_key(key, "public") for key in listed]
         self.oldest_revision = _checked_revision(oldest_revision)
 
     def check(self, file: bytes) -> None:
@@ -55,7 +55,7 @@ def make_keys(secret: Path, public: Path) -> bytes:
 def sign(file: bytes, secret: KeyLike, revision: int) -> bytes:
     """The model with this signature in place of any other. Its templates stay valid."""
     native.core().OwnedModel(file)
-    key = SigningKey(_read_key(secret, "secret"))
+    key = SigningKey(read_key(secret, "secret"))
     claim = numbers(_ED25519, _checked_revision(revision)) + bytes(key.verify_key)[:_KEY_ID_BYTES]
     sections = unpack(file)
     draft = pack({**sections, "SIGN": claim + bytes(_SIGNATURE_BYTES)})
@@ -88,7 +88,7 @@ def _checked_revision(revision: int) -> int:
     return revision
 
 
-def _read_key(source: KeyLike, kind: str) -> bytes:
+def read_key(source: KeyLike, kind: str) -> bytes:
     if isinstance(source, bytes):
         if len(source) != _KEY_BYTES:
             raise BadInput(f"a {kind} key has {_KEY_BYTES} bytes", "bad_key")

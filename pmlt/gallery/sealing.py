@@ -8,7 +8,7 @@ from nacl.exceptions import CryptoError
 
 from pmlt import files
 from pmlt.errors import BadInput
-from pmlt.signing import KeyLike, _read_key
+from pmlt.signing import KeyLike, read_key
 
 _NONCE_BYTES = bindings.crypto_aead_xchacha20poly1305_ietf_NPUBBYTES
 _KEY_BYTES = bindings.crypto_aead_xchacha20poly1305_ietf_KEYBYTES
@@ -27,7 +27,7 @@ class Box:
     """A tag is the random nonce and then the authenticator."""
 
     def __init__(self, key: KeyLike) -> None:
-        self._key = _read_key(key, "gallery")
+        self._key = read_key(key, "gallery")
 
     def seal(self, bound: bytes, text: bytes) -> bytes:
         """The encrypted text, and then its tag."""

@@ -1,0 +1,154 @@
+/* c_interface MODEL FRAMES: what the C example leaves out, on three 320 x 240 frames. The first two
+ * show one person. */
+#include <pmlt.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define EXPECT(condition) \
+  ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)))
+
+enum { kFlash = 1 << 17, kTemplate = 1 << 13, kOneIn = 10000 };
+
+static uint32_t file[1 << 18];
+static uint8_t frames[3][320 * 240];
+static pmlt_model model;
+
+typedef struct {
+  pmlt_engine engine;
+  pmlt_gallery gallery;
+  pmlt_face faces[3];
+  uint8_t workspace[1 << 17], templates[3][kTemplate], flash[kFlash];
+  uint8_t memory[PMLT_GALLERY_BYTES(100, 64, kTemplate, kFlash)];
+} Door;
+
+static bool flash_read(void* flash, uint64_t at, uint8_t* out, size_t size) {
+  return memcpy(out, (uint8_t*)flash + at, size);
+}
+static bool flash_program(void* flash, uint64_t at, const uint8_t* data, size_t size) {
+  return memcpy((uint8_t*)flash + at, data, size);
+}
+static bool flash_erase(void* flash, uint64_t at) {
+  return memset((uint8_t*)flash + at, 0xFF, 4096);
+}
+static bool put(void* stream, const uint8_t* data, size_t size) {
+  return fwrite(data, 1, size, stream) == size;
+}
+static bool get(void* stream, uint8_t* out, size_t size) {
+  return fread(out, 1, size, stream) == size;
+}
+
+static bool verify(void* answer, const uint8_t* key, const uint8_t* message, size_t size,
+                   const uint8_t* signature) {
+  EXPECT(message == (uint8_t*)file && signature == message + size);
+  EXPECT(memcmp(key, signature - 8, 8) == 0);
+  return *(bool*)answer;
+}
+
+static pmlt_frame frame(int number) {
+  return (pmlt_frame){
+      .pixels = frames[number], .size = sizeof *frames, .width = 320, .height = 240};
+}
+
+static void* start(void* context) {
+  Door* door = context;
+  EXPECT(!pmlt_engine_open(&door->engine, &model, door->workspace, sizeof door->workspace));
+  for (int i = 0; i < 30; ++i) {
+    const pmlt_frame picture = frame(i % 3);
+    EXPECT(!pmlt_engine_extract(&door->engine, &picture, &door->faces[i % 3],
+                                door->templates[i % 3], kTemplate, NULL));
+  }
+  memset(door->flash, 0xFF, kFlash);
+  const pmlt_storage storage = {door->flash, kFlash,        4096,        4,
+                                flash_read,  flash_program, flash_erase, NULL};
+  EXPECT(!pmlt_gallery_create(&door->gallery, &door->engine, &storage, door->memory,
+                              sizeof door->memory, NULL));
+  return NULL;
+}
+
+static void test_signatures(size_t size) {
+  uint8_t keys[2][32] = {{0}};
+  memcpy(keys[1], (uint8_t*)file + size - 76, 8);
+  bool answer = false;
+  pmlt_verifier verifier = {verify, keys[0], 2, 8, &answer};
+  EXPECT(!strcmp(pmlt_reason(pmlt_model_open(&model, file, size, &verifier)), "bad_signature"));
+  EXPECT(pmlt_model_workspace_bytes(&model) == 0 && pmlt_model_revision(&model) == 0);
+  answer = true;
+  EXPECT(!strcmp(pmlt_reason(pmlt_model_open(&model, file, size, &verifier)), "model_too_old"));
+  verifier.oldest_revision = 7;
+  EXPECT(!pmlt_model_open(&model, file, size, &verifier) && pmlt_model_revision(&model) == 7);
+}
+
+static void test_mistakes(Door* door) {
+  static Door unopened;
+  const pmlt_attempt no_attempt = {{0}};
+  const pmlt_face* owner = &door->faces[1];
+  EXPECT(pmlt_gallery_verify(&door->gallery, "ada", owner, kOneIn).accepted);
+  EXPECT(!pmlt_gallery_verify(&door->gallery, NULL, owner, kOneIn).accepted);
+  EXPECT(!pmlt_gallery_verify(&door->gallery, "ada", owner, 0).accepted);
+  EXPECT(!pmlt_gallery_identify(&door->gallery, NULL, kOneIn).accepted);
+  EXPECT(!pmlt_gallery_identify(&door->gallery, unopened.faces, kOneIn).accepted);
+  EXPECT(pmlt_gallery_identify(&unopened.gallery, owner, kOneIn).reason == PMLT_BAD_ARGUMENT);
+  EXPECT(pmlt_gallery_remove(NULL, "ada") == PMLT_BAD_ARGUMENT);
+  EXPECT(pmlt_attempt_done(&no_attempt) && !pmlt_attempt_decision(&no_attempt).accepted);
+  EXPECT(!strcmp(pmlt_reason(65536), "unknown"));
+
+  /* The last visitor's face must not outlive a failed extraction. */
+  pmlt_frame picture = frame(1);
+  picture.format = 256;
+  EXPECT(pmlt_engine_extract(&door->engine, &picture, &door->faces[1], door->templates[1],
+                             kTemplate, NULL));
+  EXPECT(!pmlt_gallery_verify(&door->gallery, "ada", owner, kOneIn).accepted);
+}
+
+int main(int count, char** words) {
+  EXPECT(count == 3 && get(fopen(words[2], "rb"), frames[0], sizeof frames));
+  test_signatures(fread(file, 1, sizeof file, fopen(words[1], "rb")));
+
+  static Door front, back;
+  pthread_t thread;
+  EXPECT(!pthread_create(&thread, NULL, start, &back));
+  start(&front);
+  EXPECT(!pthread_join(thread, NULL));
+  EXPECT(!memcmp(front.templates, back.templates, sizeof front.templates));
+
+  pmlt_detection found[2];
+  size_t faces = 0;
+  const pmlt_frame picture = frame(0);
+  EXPECT(!pmlt_engine_locate(&back.engine, &picture, 0, found, 2, &faces) && faces == 1);
+  const pmlt_extract_options at = {&found[0].landmarks, 0};
+  EXPECT(
+      !pmlt_engine_extract(&back.engine, &picture, back.faces, back.templates[0], kTemplate, &at));
+  EXPECT(!memcmp(front.templates, back.templates, kTemplate));
+
+  const pmlt_enroll_options named = {.data = "Ada L.", .data_size = 6};
+  EXPECT(!pmlt_gallery_enroll(&front.gallery, "ada", &front.faces[0], &named));
+  FILE* wire = tmpfile();
+  pmlt_transfer transfer;
+  EXPECT(!pmlt_gallery_export(&front.gallery, put, wire, NULL, NULL));
+  rewind(wire);
+  EXPECT(!pmlt_gallery_import(&back.gallery, get, wire, NULL, &transfer) && transfer.people == 1);
+  EXPECT(pmlt_gallery_digest(&back.gallery) == pmlt_gallery_digest(&front.gallery));
+  pmlt_person person;
+  EXPECT(pmlt_gallery_positions(&back.gallery) == 1 && !pmlt_gallery_inspect(&back.gallery, 0));
+  EXPECT(!pmlt_gallery_person(&back.gallery, 0, &person) && !strcmp(person.data, "Ada L."));
+  EXPECT(pmlt_gallery_damage(&back.gallery) == 0 && !pmlt_gallery_untidy(&back.gallery));
+
+  pmlt_attempt attempt;
+  pmlt_attempt_identify(&attempt, kOneIn, &(pmlt_attempt_options){.needs_liveness = true});
+  pmlt_attempt_add(&attempt, &back.gallery, &back.faces[2]);
+  EXPECT(pmlt_attempt_decision(&attempt).reason == PMLT_NO_MATCH);
+  pmlt_attempt_add(&attempt, &back.gallery, &back.faces[1]);
+  EXPECT(pmlt_attempt_decision(&attempt).reason == PMLT_AWAITING_LIVENESS);
+  pmlt_attempt_liveness(&attempt, true);
+  const pmlt_decision decision = pmlt_attempt_decision(&attempt);
+  EXPECT(pmlt_attempt_done(&attempt) && decision.accepted && !strcmp(decision.person.key, "ada"));
+
+  EXPECT(!pmlt_gallery_remove(&back.gallery, "ada"));
+  pmlt_attempt_verify(&attempt, "ada", kOneIn, NULL);
+  pmlt_attempt_add(&attempt, &back.gallery, &back.faces[1]);
+  EXPECT(pmlt_attempt_decision(&attempt).reason == PMLT_UNKNOWN_PERSON);
+  test_mistakes(&front);
+  return 0;
+}
