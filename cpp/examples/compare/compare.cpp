@@ -3,9 +3,10 @@
 #include <fstream>
 #include <iterator>
 #include <limits>
-#include <pmlt/pmlt.hpp>
 #include <string>
 #include <vector>
+
+#include "pmlt/pmlt.hpp"
 
 namespace {
 

@@ -4,9 +4,10 @@
 #include <sodium.h>
 
 #include <fstream>
-#include <pmlt/pmlt.hpp>
 #include <stdexcept>
 #include <string>
+
+#include "pmlt/pmlt.hpp"
 
 // `kind` is "public" for a file from `pmlt signing-key`, or "gallery" for a gallery's key.
 inline void read_key(const std::string& path, const std::string& kind, uint8_t (&key)[32]) {

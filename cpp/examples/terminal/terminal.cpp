@@ -5,9 +5,9 @@
 //     terminal staff.gallery --size 640x480 --one-in 10000
 #include <iostream>
 #include <optional>
-#include <pmlt/posix/shared_gallery.hpp>
 #include <utility>
 
+#include "pmlt/posix/shared_gallery.hpp"
 #include "settings.hpp"
 
 namespace {
