@@ -87,7 +87,8 @@ struct Mark {
 };
 
 struct Layout : Label {
-  // The smallest segments that hold an entry of `body_bytes` and waste at most an eighth.
+  // For entries with these parts. Small segments are quick to reclaim, so larger ones are chosen
+  // only if they hold an eighth more.
   Status plan(const Medium& medium, uint32_t head, Span<const uint32_t> parts,
               uint32_t largest_part) {
     erase_bytes = medium.erase_bytes;
@@ -100,8 +101,12 @@ struct Layout : Label {
         {medium.grows() ? 128 * 1024 : kSmallestSegment, header_bytes() + entry + slot_bytes(),
          header_bytes() + padded(largest_part) + 2 * slot_bytes()});
     segment_bytes = (least + erase_bytes - 1) / erase_bytes * erase_bytes;
-    while ((segment_bytes - header_bytes()) % entry > segment_bytes / 8) {
-      segment_bytes += erase_bytes;
+    const auto holds = [&](uint32_t bytes) {
+      const uint64_t count = medium.grows() ? 0 : (medium.size - erase_bytes) / bytes;
+      return count < 2 ? 0 : (count - 1) * ((bytes - header_bytes()) / entry);
+    };
+    for (uint32_t bytes = segment_bytes; bytes < least + 8 * entry; bytes += erase_bytes) {
+      if (8 * holds(bytes) > 9 * holds(segment_bytes)) segment_bytes = bytes;
     }
     segments = medium.grows() ? 0 : segments_in(medium.size);
     return valid() && (medium.grows() || segments >= 2) ? Status::Ok : Status::BadGeometry;
