@@ -245,7 +245,11 @@ py::tuple import_records(OwnedGallery& owner, const py::buffer& records, const p
   Transfer done;
   const auto apply = [&](Gallery& gallery) {
     Bytes rest{static_cast<const uint8_t*>(memory.ptr), static_cast<size_t>(memory.size)};
-    return gallery.import_records(source_of(rest), done, &sealer);
+    return gallery.atomically([&] {
+      PMLT_TRY(gallery.import_records(source_of(rest), done, &sealer));
+      // What follows may be a second export, whose removals must not be passed over in silence.
+      return rest.empty() ? Status::Ok : Status::ExportDamaged;
+    });
   };
   owner.change(apply, pictures);
   return to_tuple(done);

@@ -247,13 +247,11 @@ class Gallery:
     def calibrate(self, people: Mapping[str, Faces] | None = None) -> None:
         """Freezes the site's background: that of these people, or else of those enrolled now."""
         if people is None:
-            if not self.summary().people:
-                raise BadInput("no one is enrolled, so calibrating needs pictures from the site")
             self._native().freeze_enrolled()
             return
         groups = [natives(faces) for faces in people.values()]
         if not groups or not all(groups):
-            raise BadInput("calibrating needs at least one person, and a face of each")
+            raise BadInput("calibrating needs at least 8 people, and a face of each")
         self._native().freeze(self.engine.native, groups)
 
     def adapt(self) -> None:

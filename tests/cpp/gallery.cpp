@@ -34,8 +34,11 @@ Status change_at_random(Door& door, Door& reception, std::mt19937& random, Roll&
     return where.enroll(key, static_cast<uint32_t>(random()) | 1, replace, roll);
   };
   switch (random() % 8) {
-    case 0:
-      return door.gallery.freeze(random() % 2 == 0 ? &reception.gallery.site() : nullptr);
+    case 0: {
+      Site site;
+      site.people = static_cast<int32_t>(8 + random() % 100);
+      return door.gallery.freeze(random() % 2 == 0 ? &site : nullptr);
+    }
     case 1:
       return door.gallery.atomically([&] {
         for (int i = 0; i < 3; ++i) PMLT_TRY(edit(door, after, pick("door-person-")));

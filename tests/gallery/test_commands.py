@@ -118,7 +118,9 @@ def test_a_folder_goes_on_past_what_it_cannot_enrol(cli, pictures, path, tmp_pat
     nothing = folder_of(tmp_path / "nothing", {"eve": [__file__]})
     assert cli("enroll", path, "--from", nothing).status == 2
 
-    assert cli("calibrate", path, photos, "--json").json == {"frozen": True, "site_people": 4}
+    assert cli("calibrate", path, photos, "--json").json["reason"] == "site_too_small"
+    site = folder_of(tmp_path / "site", {f"p{i}": pictures[i] for i in range(8)})
+    assert cli("calibrate", path, site, "--json").json == {"frozen": True, "site_people": 8}
     assert cli("calibrate", path, "--release", "--json").json == {"frozen": False, "site_people": 2}
 
 

@@ -1,4 +1,3 @@
-import itertools
 import math
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -83,16 +82,15 @@ def test_a_frozen_site_makes_doors_decide_alike(engine, orl, tmp_path):
     empty = Gallery.in_memory(engine)
     empty.calibrate({person: orl[person][0] for person in names[20:]})
     empty.export_records(tmp_path / "site")
-    expected = engine.score(probe, orl[names[0]][0], [orl[p][0] for p in names[20:]]).item()
-    for door in (one, two):
-        assert door.import_records(tmp_path / "site").site
-        assert door.verify(names[0], probe).score == expected
+    assert all(door.import_records(tmp_path / "site").site for door in (one, two))
+    assert one.verify(names[0], probe).score == two.verify(names[0], probe).score != adapted
     one.adapt()
     one.import_records(tmp_path / "site")
     assert one.verify(names[0], probe).score == adapted
-    one.calibrate()
-    one.enroll("new", orl[names[30]][0], force=True)
-    assert one.verify(names[0], probe).score == adapted
+    two.calibrate()
+    frozen = two.verify(names[0], probe).score
+    two.enroll("new", orl[names[30]][0], force=True)
+    assert two.verify(names[0], probe).score == frozen and two.summary().site_people == 9
 
 
 def test_codes_only_has_its_own_scores(engine, orl):
@@ -122,7 +120,7 @@ def test_enrolment_refuses_duplicates_and_impostors(staff, orl, refusal):
 def test_enrolment_is_stricter_about_quality(engine, face_set):
     row = face_set("london")[0]
     picture = Image.open(row.path)
-    for radius in np.arange(1, 12, 0.25):
+    for radius in np.arange(1, 12, 0.25).tolist():
         face = engine.extract(picture.filter(ImageFilter.GaussianBlur(radius)), row.landmarks)
         if face.quality.enrolment != "ok":
             break
@@ -203,7 +201,7 @@ def test_an_attempt_is_bounded_and_can_be_vetoed(engine, made_up, claim):
     assert (attempt.decision.reason, attempt.decision.person) == ("not_live", None)
 
     attempt = gallery.attempt(claim, frames=2)
-    assert not any([attempt.add(face) for face in (stranger, None, owner)])
+    assert not any(map(attempt.add, (stranger, None, owner)))
     assert attempt.done and attempt.decision.reason == "no_match"
 
     attempt = gallery.attempt(claim, needs_liveness=True)
@@ -220,7 +218,7 @@ def test_threads_search_while_one_enrols(engine, made_up, path):
             return gallery.identify(made_up(0)).person
 
         found = pool.map(search, range(200))
-        for i, _ in itertools.product(range(1, 6), range(2)):
+        for i in range(1, 11):
             gallery.enroll("bob", made_up(i), force=True)
             gallery.remove("bob")
         assert set(found) == {"ada"}

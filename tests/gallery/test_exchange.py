@@ -110,7 +110,7 @@ def test_a_removal_beats_later_edits_but_not_a_new_enrolment(engine, made_up):
     assert door.verify("ada", made_up(5)) and not door.verify("ada", made_up(0))
 
 
-@pytest.mark.parametrize("key", [None, KEY])
+@pytest.mark.parametrize("key", [None, KEY], ids=["plain", "sealed"])
 @pytest.mark.parametrize("codes_only", [False, True])
 def test_a_spoilt_export_changes_nothing(engine, made_up, path, refusal, key, codes_only):
     reception = Gallery.in_memory(engine)
@@ -123,6 +123,7 @@ def test_a_spoilt_export_changes_nothing(engine, made_up, path, refusal, key, co
             for spoilt in (records[:at], flipped):
                 assert refusal(door.import_records, spoilt) in ("export_damaged", "not_an_export")
                 assert door.people == []
+        assert refusal(door.import_records, records + records) == "export_damaged"
         assert made_up(0).template[:16] not in path.read_bytes()
         assert door.import_records(records).people == 3
         settled = path.read_bytes()

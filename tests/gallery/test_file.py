@@ -86,7 +86,7 @@ def test_kill_9_loses_nothing_acknowledged(engine, made_up, path):
 
         child = in_child(work)
         os.close(writing)
-        with open(reading, "rb") as pipe:
+        with os.fdopen(reading, "rb") as pipe:
             heard = pipe.read(1)
             time.sleep(random.Random(turn).uniform(0, 0.01))
             os.kill(child, signal.SIGKILL)

@@ -12,7 +12,7 @@ from pmlt import Gallery
 
 KEY = bytes(range(32))
 HEAD = struct.Struct("<3Qq8B64s64s128s")
-CROP_BYTES, SITE_BYTES = 16384, 516
+CROP_BYTES, SITE_BYTES = 16384, 520
 
 
 def fnv(data, value=0xCBF29CE484222325):
@@ -89,7 +89,7 @@ def read_export(data, key):
     assert stream.read() == b""
 
 
-@pytest.mark.parametrize("key", [None, KEY])
+@pytest.mark.parametrize("key", [None, KEY], ids=["plain", "sealed"])
 def test_a_second_reader_finds_the_same_records(engine, made_up, path, key):
     records = io.BytesIO()
     with Gallery.create(path, engine, key=key, keep_crops=bool(key)) as gallery:
@@ -97,7 +97,7 @@ def test_a_second_reader_finds_the_same_records(engine, made_up, path, key):
         gallery.enroll("bob", made_up(1))
         gallery.enroll("ada", made_up(2), force=True)
         gallery.remove("bob")
-        gallery.calibrate()
+        gallery.calibrate({"ada": [made_up(0), made_up(2)]} | dict.fromkeys("1234567", made_up(3)))
         gallery.export_records(records, crops=bool(key))
         digest = gallery.digest()
     stored = sorted((head, parts) for head, parts, *_ in read_file(path.read_bytes(), key))
@@ -116,7 +116,8 @@ def test_a_second_reader_finds_the_same_records(engine, made_up, path, key):
     assert HEAD.pack(*removal)[8:] == b"\xff" * 4 + bytes(HEAD.size - 12)
     ((_, (site,)),) = rows.values()
     least = np.frombuffer(min(face.template[:128] for face in faces), np.int8)
-    assert np.frombuffer(site, "<i4").tolist() == [1, *least]
+    others = 7 * np.frombuffer(made_up(3).template[:128], np.int8).astype(int)
+    assert np.frombuffer(site, "<i4").tolist() == [8, *(least + others), 0]
 
 
 def test_forged_records_are_refused_though_their_checksums_hold(engine, made_up, path):

@@ -36,6 +36,7 @@
   X(ExportLacksMaps, 215, "export_lacks_maps",                                                     \
     "the export has short codes only, unlike the gallery")                                         \
   X(FormatTooNew, 216, "format_too_new", "the gallery or export needs a newer release of pmlt")    \
+  X(SiteTooSmall, 217, "site_too_small", "a frozen background needs at least 8 people")            \
   X(NoFace, 300, "no_face", "no face was found")                                                   \
   X(TooSmall, 301, "too_small", "the face is too small")                                           \
   X(TooDark, 302, "too_dark", "the face is too dark")                                              \

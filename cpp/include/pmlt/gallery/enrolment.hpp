@@ -113,11 +113,13 @@ class Enrolment {
         decision.reason == Status::UnknownPerson || decision.reason == Status::RecordDamaged;
     if (decision.accepted() || (unknown && i == 0)) return Status::Ok;
     if (!unknown && decision.reason != Status::NoMatch) return decision.reason;
+    Site site = ledger_.site();
+    site.apart = 1;  // The earlier pictures have no share in it yet.
     for (size_t earlier = 0; earlier < i; ++earlier) {
       Template other = pictures_[earlier].face->features();
       if (!ledger_.contents().has(kMap)) other.map = nullptr;
       Score score = kLowestScore;
-      engine.scores(face.features(), {&other, 1}, ledger_.site(), &score);
+      engine.scores(face.features(), {&other, 1}, site, &score);
       decision.score = std::max(decision.score, score);
       if (score >= decision.threshold.score) return Status::Ok;
     }

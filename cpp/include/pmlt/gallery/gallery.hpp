@@ -42,6 +42,8 @@ struct Damage {
 // StorageFailed it may be either. A gallery serves one thread at a time, except through matcher().
 class Gallery {
  public:
+  static constexpr int32_t kSmallestFrozenSite = 8;  // people
+
   // What open() needs, at any alignment. `template_bytes` is the model's; give kCodeBytes for a
   // gallery of codes only. One that keeps crops needs kCropBytes more.
   static constexpr size_t memory_bytes(Capacity capacity, size_t template_bytes,
@@ -153,6 +155,7 @@ class Gallery {
   // Decides against this site from now on, whoever is enrolled. Exports carry it. Null goes back
   // to the site that adapts.
   Status freeze(const Site* site) {
+    if (site != nullptr && site->people < kSmallestFrozenSite) return Status::SiteTooSmall;
     return atomically([&] {
       const records::Row* last = ledger_.index().find(records::kSiteId);
       records::Head head{records::kSiteId, last != nullptr ? last->version + 1 : 1};

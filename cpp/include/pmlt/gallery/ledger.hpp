@@ -277,6 +277,7 @@ class Ledger {
     }
     frozen_ = status == Status::Ok && record.parts == kSite;
     if (frozen_) frozen_site_ = pmlt::load<Site>(buffer_.data);
+    frozen_site_.apart = 1;
     return status;
   }
 
