@@ -70,7 +70,7 @@ def migrate(
         else:
             unused = Outcome()
             pictures = by_person(rows, unused)
-            describe = partial(_describe, old, engine, _shape(old.engine), pictures)
+            describe = partial(_describe, old, engine, crop_shape(old.engine), pictures)
             described = parallel.map(describe, people, batch=8)
             for start in range(0, len(people), _BATCH):
                 batch = list(islice(described, _BATCH))
@@ -84,7 +84,7 @@ def migrate(
     return result
 
 
-def _shape(engine: Engine) -> NDArray[np.float64]:
+def crop_shape(engine: Engine) -> NDArray[np.float64]:
     """Where the landmarks lie in this model's crops."""
     return np.frombuffer(unpack(engine.file)["CROP"], "<i4", 10).reshape(5, 2) / 256
 

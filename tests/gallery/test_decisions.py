@@ -23,11 +23,15 @@ def staff(engine, orl):
     return filled(engine, [(person, orl[person][:1]) for person in sorted(orl)[:20]])
 
 
-def test_scores_are_the_engines_best_against_the_enrolled_site(engine, orl):
+def test_scores_are_the_engines_best_against_the_site(engine, orl):
     people = {person: orl[person][: 1 + i % 3] for i, person in enumerate(sorted(orl)[:12])}
     gallery = filled(engine, people.items())
     probes = [faces[5] for faces in orl.values()]
     site = [min(faces, key=lambda face: face.template[:128]) for faces in people.values()]
+    assert np.all(gallery.scores(probes)[:, ::3] == engine.score(probes, site, site)[:, ::3])
+
+    gallery.calibrate(dict(list(orl.items())[20:]))
+    site = [min(faces, key=lambda face: face.template[:128]) for faces in list(orl.values())[20:]]
     expected = np.stack([engine.score(probes, own, site).max(1) for own in people.values()], 1)
     assert gallery.people == list(people)
     assert np.array_equal(gallery.scores(probes), expected)

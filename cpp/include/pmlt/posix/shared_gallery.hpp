@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
+#include <utility>
 
 #include "pmlt/gallery/attempt.hpp"
 #include "pmlt/posix/file.hpp"
