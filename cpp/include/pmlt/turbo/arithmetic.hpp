@@ -1,6 +1,8 @@
 // The integer arithmetic that the turbo recursions run on. host/arithmetic.hpp is its float twin.
 #pragma once
 
+#include <cstring>
+
 #include "pmlt/simd/select.hpp"
 
 namespace pmlt::turbo {
@@ -36,7 +38,9 @@ Words nearness(Words gap) {
 #if defined(__AVX2__) && !defined(PMLT_SCALAR)
 inline simd::avx2::Words nearness(simd::avx2::Words gap) {
   const __m256i once = _mm256_subs_epu16(_mm256_set1_epi16(kWidestGap), gap.value);
-  return {_mm256_mullo_epi16(once, _mm256_set1_epi16(kSlope))};
+  __m256i slope = _mm256_set1_epi16(kSlope);
+  asm("" : "+x"(slope));  // Or the compiler makes three instructions of this product.
+  return {_mm256_mullo_epi16(once, slope)};
 }
 #endif
 
@@ -57,6 +61,30 @@ inline simd::scalar::Words log_add(simd::scalar::Words a, simd::scalar::Words b)
   return {gap < detail::kWidestGap ? high + detail::kCorrections.of[gap] : high};
 }
 
+// Turns a square whose rows are `stride` apart, in the source and in the target.
+template <int kSide, class Value>
+void transpose(const Value* source, Value* target, int stride) {
+  for (int row = 0; row < kSide; ++row) {
+    for (int i = 0; i < kSide; ++i) target[i * stride + row] = source[row * stride + i];
+  }
+}
+
+#if defined(__AVX2__) && !defined(PMLT_SCALAR)
+template <>
+inline void transpose<8>(const int16_t* source, int16_t* target, int stride) {
+  __m128i rows[8], next[8];
+  for (int i = 0; i < 8; ++i) rows[i] = simd::avx2::load16(source + i * stride);
+  for (int shuffle = 0; shuffle < 3; ++shuffle) {
+    for (int i = 0; i < 4; ++i) {
+      next[2 * i] = _mm_unpacklo_epi16(rows[i], rows[i + 4]);
+      next[2 * i + 1] = _mm_unpackhi_epi16(rows[i], rows[i + 4]);
+    }
+    for (int i = 0; i < 8; ++i) rows[i] = next[i];
+  }
+  for (int i = 0; i < 8; ++i) std::memcpy(target + i * stride, &rows[i], sizeof rows[i]);
+}
+#endif
+
 // Probabilities as their logarithms, in Q7 nats.
 struct Fixed {
   using Log = int16_t;    // a logarithm, as callers give it
@@ -71,17 +99,19 @@ struct Fixed {
   // weights, still fit in int16.
   static constexpr Value kLeast = -80 * kNat;
   static constexpr Log kImpossible = kLeast;
+  static constexpr Log kLowestPeak = INT16_MIN - kLeast;
   static constexpr Log kHighestWeight = 8 * kNat;
 
   static Value from_log(Total log) {
     return static_cast<Value>(std::clamp<Total>(log, kLeast, kHighestWeight));
   }
   static Total to_log(Value value) { return value; }
-  static Value times(Value a, Value b) { return static_cast<Value>(a + b); }
 
   static Pack load(const Value* source) { return Pack::load(source); }
   static Pack splat(Value value) { return Pack::splat(value); }
   static void store(Value* target, Pack pack) { pack.store(target); }
+  // From two logarithms to the one's probability over the other's.
+  static Pack below(Pack peak, Pack log) { return max(log, peak + splat(kLeast)) - peak; }
   static Pack times(Pack a, Pack b) { return a + b; }
   static Pack over(Pack a, Pack b) { return a - b; }
   static Pack plus(Pack a, Pack b) { return log_add(a, b); }
