@@ -3,6 +3,7 @@ from typing import Annotated
 
 from pmlt.cli._options import Json, Model, Option
 from pmlt.cli._output import result
+from pmlt.errors import BadInput, BadModel
 
 
 def command(
@@ -24,6 +25,12 @@ def command(
     from pmlt.engine import Engine
 
     files.check_output(output, [key])
+    if output.is_file() and output.stat().st_size:
+        try:
+            Engine(output)
+        except BadModel as error:
+            if error.reason == "not_a_model":
+                raise BadInput(f"{output} is not a model, so it is not overwritten") from None
     signed = signing.sign(Engine(model).file, key, revision)
     files.replace(output, signed)
     claim = signing.claimed_signature(signed)

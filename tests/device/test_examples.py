@@ -100,6 +100,7 @@ def terminal(example, need, engine, portraits, tmp_path_factory):
     signing.make_keys(folder / "secret", folder / "public")
     key = make_key(folder / "key")
     signed = signing.sign(engine.file, folder / "secret", 7)
+    (folder / "signed").write_bytes(signed)
     with pmlt.Gallery.create(folder / "staff", signed, key=key) as gallery:
         gallery.enroll('Ädä "\\"', engine.extract(portraits[0][0]))
 
@@ -139,7 +140,7 @@ def test_the_terminal_reads_a_cameras_formats(terminal, portraits):
     ]:
         assert terminal([frame, frame], *options) == expected
     status, _, complaint = terminal([ada, ada[:100]])
-    assert status == 2 and "frame" in complaint
+    assert status == 2 and "cut short" in complaint
 
 
 def test_the_terminal_refuses_a_model_that_it_does_not_trust(terminal, tmp_path):
@@ -147,7 +148,10 @@ def test_the_terminal_refuses_a_model_that_it_does_not_trust(terminal, tmp_path)
     signing.make_keys(tmp_path / "secret", tmp_path / "public")
     pmlt.Gallery.create(tmp_path / "unsigned", key=terminal.folder / "key").close()
     assert terminal([], "--trust", tmp_path / "public", *trust, "--oldest-revision", 7)[0] == 0
+    newer = ["--model", terminal.folder / "signed"]
+    assert terminal([], *trust, *newer, gallery=tmp_path / "unsigned")[0] == 0
     for outcome, cause in [
+        (terminal([], gallery=tmp_path / "absent"), "No such file"),
         (terminal([], *trust, "--oldest-revision", 8), "older"),
         (terminal([], "--trust", tmp_path / "public"), "signature"),
         (terminal([], *trust, gallery=tmp_path / "unsigned"), "not signed"),

@@ -93,6 +93,7 @@ def test_the_commands_make_keys_and_sign(cli, tmp_path):
     mixed_up = cli("sign", "-o", model, "--key", keys["public"], "--revision", 4)
     assert mixed_up.status == 2 and "the secret key is needed" in mixed_up.err
     assert cli("sign", "-o", secret, "--key", secret, "--revision", 4).status == 2
+    assert cli("sign", "-o", keys["public"], "--key", secret, "--revision", 4).status == 2
     assert secret.read_bytes() == before
     assert signing.claimed_signature(model.read_bytes()).revision == 3
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <charconv>
+#include <iterator>
 #include <vector>
 
 #include "keys.hpp"
@@ -14,6 +15,7 @@ inline constexpr const char* kUsage =
   --turns N             clockwise quarter turns that make the picture upright
   --frames N            the most frames in an attempt (5)
   --gap N               frames without a face that end a visit (5)
+  --model MODEL         in place of the gallery's own; it must make the same templates
   --trust PUBLIC        accept only a model that this key signed; may be repeated
   --oldest-revision N   and only from this revision on
   --key KEY             the key of an encrypted gallery
@@ -21,7 +23,8 @@ inline constexpr const char* kUsage =
 
 struct Settings {
   std::string gallery;
-  pmlt::Frame frame;  // without its pixels
+  std::vector<uint8_t> model;  // empty for the gallery's own
+  pmlt::Frame frame;           // without its pixels
   uint32_t one_in = 0;
   pmlt::AttemptOptions attempt;
   uint32_t gap = 5;
@@ -80,6 +83,10 @@ struct Settings {
       attempt.frames = number<uint32_t>(value, 1, 1000);
     } else if (option == "--gap") {
       gap = number<uint32_t>(value, 1, 1000);
+    } else if (option == "--model") {
+      std::ifstream file(value, std::ios::binary);
+      if (file.peek() == EOF) throw std::invalid_argument(value + " is empty or cannot be read");
+      model.assign(std::istreambuf_iterator<char>(file), {});
     } else if (option == "--trust") {
       read_key(value, "public", trusted.emplace_back().bytes);
     } else if (option == "--oldest-revision") {

@@ -87,11 +87,16 @@ class Visits {
 
 Status serve(Settings& settings) {
   pmlt::posix::File file;
-  PMLT_TRY(file.open(settings.gallery));
+  if (const Status status = file.open(settings.gallery); status != Status::Ok) {
+    if (file.error() == 0) return status;
+    throw std::invalid_argument(settings.gallery + ": " + std::strerror(file.error()));
+  }
   const pmlt::Verifier verifier{
       verify_ed25519, {settings.trusted.data(), settings.trusted.size()}, settings.oldest_revision};
   pmlt::Model model;
-  PMLT_TRY(model.open(file.model(), settings.trusted.empty() ? nullptr : &verifier));
+  const pmlt::Bytes given{settings.model.data(), settings.model.size()};
+  PMLT_TRY(model.open(given.empty() ? file.model() : given,
+                      settings.trusted.empty() ? nullptr : &verifier));
   std::vector<uint8_t> workspace(model.workspace_bytes());
   pmlt::Engine engine;
   PMLT_TRY(engine.open(model, {workspace.data(), workspace.size()}));
@@ -115,7 +120,9 @@ Status serve(Settings& settings) {
     visits.see(status, face);
   }
   visits.end();
-  return got == 0 ? Status::Ok : Status::BadFrame;
+  if (got != 0)
+    throw std::invalid_argument("the last frame is cut short: check --size and --format");
+  return Status::Ok;
 }
 
 }  // namespace
