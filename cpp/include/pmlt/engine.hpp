@@ -104,10 +104,8 @@ class Engine {
 
   // The matcher's own scores, before calibration.
   void raw_scores(Template probe, Span<const Template> references, const Site& site, int32_t* out) {
-    Arena arena = arena_;
-    arena.take(kCropBytes);
     model_->with_recipe(
-        [&](const auto& recipe) { recipe.score(probe, references, site, out, arena); });
+        [&](const auto& recipe) { recipe.score(probe, references, site, out, beside_crop()); });
   }
 
   // Normalised scores, to hold against Calibration::threshold(). Either every reference has a map
@@ -117,6 +115,13 @@ class Engine {
     raw_scores(probe, references, site, out);
     const auto curve = model_->calibration().curve(site.people, references[0].map != nullptr);
     for (size_t i = 0; i < references.size; ++i) out[i] = curve.normalise(out[i]);
+  }
+
+  // How the probe's grid of regions maps onto the reference, row by row. Both have maps. Returns
+  // the grid's side.
+  int explain(Template probe, Template reference, Correspondence (&out)[kMostCorrespondences]) {
+    return model_->with_recipe(
+        [&](const auto& recipe) { return recipe.explain(probe, reference, out, beside_crop()); });
   }
 
   // A cheap order for the shortlist: higher is closer. Codes start `stride` bytes apart.
@@ -132,6 +137,12 @@ class Engine {
   }
 
  private:
+  Arena beside_crop() const {
+    Arena arena = arena_;
+    arena.take(kCropBytes);
+    return arena;
+  }
+
   const Model* model_ = nullptr;
   Arena arena_;
 };

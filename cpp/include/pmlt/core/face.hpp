@@ -36,6 +36,8 @@ struct Correspondence {
   int32_t evidence = 0;  // Q7 nats for the same person; negative speaks against
 };
 
+inline constexpr size_t kMostCorrespondences = 256;
+
 // Q16. A normalised score s says that one stranger in 10^s scores as high.
 using Score = int32_t;
 inline constexpr Score kScoreOne = 1 << 16;
