@@ -49,7 +49,8 @@ class FaceSet:
 def read_faces(*paths: str | os.PathLike[str]) -> FaceSet:
     """Lists the pictures without decoding them, so a row may still prove to be damaged."""
     faces = FaceSet()
-    for path in map(Path, paths):
+    # Absolute, because a cluster's workers run in folders of their own.
+    for path in (Path(given).absolute() for given in paths):
         if (path / "faces.csv").is_file():
             path /= "faces.csv"
         found = list(_from_folder(path) if path.is_dir() else _from_table(path))

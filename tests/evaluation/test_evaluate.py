@@ -191,9 +191,11 @@ def test_the_report_shows_no_face_unless_asked(cli, table, tmp_path):
     assert all(s.startswith("data:image/svg") for s in Page(tmp_path / "r.html").sources)
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_figures(cli, root, tmp_path):
+def test_a_cluster_that_loses_a_worker_gives_the_same_figures(cli, root, tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     table = drawn.write_table(tmp_path, [(n % 20, str(n % 20), "", "") for n in range(240)])
+    monkeypatch.chdir(tmp_path.parent)
+    table = table.relative_to(tmp_path.parent)
     local = cli("evaluate", table, "--json").json
     options = {"n_workers": 0, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**options) as cluster, cluster.get_client() as client:

@@ -38,8 +38,9 @@ def main() -> None:
         command += ["--report", folder / "report.html"]
         figures = json.loads(subprocess.check_output(command, cwd=ROOT))
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    comparisons = figures["people"] * figures["probes"]
     print(
-        f"{figures['people'] * figures['probes']:,} comparisons: {used.ru_maxrss * 1024 / 1e9:.2f} GB "
+        f"{comparisons:,} comparisons: {used.ru_maxrss * 1024 / 1e9:.2f} GB "
         f"at the peak, {used.ru_utime + used.ru_stime:.0f} s of processor time"
     )
 
