@@ -98,16 +98,22 @@ class Engine:
         return Face(owned, picture.to_full(owned.landmarks()))
 
     def extract_rows(
-        self, rows: Iterable["Row"], *, check_quality: bool = True, keep_crops: bool = True
+        self,
+        rows: Iterable["Row"],
+        *,
+        check_quality: bool = True,
+        smallest_face: int | None = None,
+        keep_crops: bool = True,
     ) -> Iterator[Face | Error]:
         """A face or the refusal for each row, in order, on all cores or the cluster."""
         from pmlt import parallel
 
-        return parallel.map(partial(self._try_row, check_quality, keep_crops), rows, batch=16)
+        options = {"check_quality": check_quality, "smallest_face": _checked_width(smallest_face)}
+        return parallel.map(partial(self._try_row, options, keep_crops), rows, batch=16)
 
-    def _try_row(self, check_quality: bool, keep_crop: bool, row: "Row") -> Face | Error:
+    def _try_row(self, options: dict[str, Any], keep_crop: bool, row: "Row") -> Face | Error:
         try:
-            face = self.extract(row.path, row.landmarks, check_quality=check_quality)
+            face = self.extract(row.path, row.landmarks, **options)
         except (BadInput, NoUsableFace) as error:
             # Its traceback and causes would keep the decoded picture alive.
             error.__cause__ = error.__context__ = None
@@ -179,9 +185,9 @@ def _naming(source: object, error: Error) -> Error:
 
 
 def _checked_width(smallest_face: int | None) -> int | None:
-    if smallest_face is not None and not 0 < smallest_face < 1 << 16:
-        raise BadInput(f"the smallest face is a width in pixels, so it cannot be {smallest_face}")
-    return smallest_face
+    if smallest_face is None or (isinstance(smallest_face, Real) and 0 < smallest_face < 1 << 16):
+        return smallest_face
+    raise BadInput(f"the smallest face is a width in pixels, so it cannot be {smallest_face!r}")
 
 
 def _checked_points(landmarks: ArrayLike) -> NDArray[np.float64]:

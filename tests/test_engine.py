@@ -27,6 +27,26 @@ def test_scores_are_probes_by_references(engine):
     assert engine.score(probes, []).shape == (3, 0)
 
 
+def test_every_layout_of_an_array_gives_the_same_face(engine):
+    rgb = np.dstack([drawn.picture(person) for person in range(3)])
+    grey = np.asarray(Image.fromarray(rgb).convert("L"))
+    expected = engine.extract(grey, drawn.POINTS, check_quality=False).template
+    for array in (
+        rgb,
+        rgb[..., ::-1].copy()[..., ::-1],
+        np.pad(rgb[..., ::-1], ((3, 0), (5, 2), (0, 0)))[3:, 5:-2, ::-1],
+        np.pad(grey, 7)[7:-7, 7:-7],
+        np.dstack([rgb, grey]),
+        np.asfortranarray(rgb),
+        rgb[::-1].copy()[::-1],
+        grey[:, ::-1].copy()[:, ::-1],
+        np.repeat(grey, 2, 0)[::2],
+        rgb / 255,
+    ):
+        assert engine.extract(array, drawn.POINTS, check_quality=False).template == expected
+    assert engine.locate(np.broadcast_to(rgb[0], rgb.shape)) == engine.locate(grey[:1]) == []
+
+
 def test_threads_give_the_same_results(engine):
     with pmlt.Gallery.in_memory(engine) as gallery:
         for person in range(6):

@@ -14,11 +14,32 @@ namespace {
 
 using Faces = std::vector<const OwnedFace*>;
 
+// Reads a slice, or the RGB view of a BGR array, in place. Any other layout is replaced by a copy.
+Frame in_place(py::array_t<uint8_t>& picture) {
+  const bool colour = picture.ndim() == 3 && picture.shape(2) == 3;
+  const bool reversed = colour && picture.strides(2) == -1;
+  const py::ssize_t pixel = colour ? 3 : 1;
+  if ((picture.ndim() != 2 && !reversed && !(colour && picture.strides(2) == 1)) ||
+      picture.size() == 0 || std::max(picture.shape(0), picture.shape(1)) > Frame::kLongestSide ||
+      picture.strides(1) != pixel || picture.strides(0) < pixel * picture.shape(1)) {
+    const Array<uint8_t> packed(picture);
+    picture = packed;
+    return to_frame(packed);
+  }
+  const py::ssize_t size = (picture.shape(0) - 1) * picture.strides(0) + picture.shape(1) * pixel;
+  Frame frame{{picture.data() - (reversed ? 2 : 0), static_cast<size_t>(size)},
+              static_cast<int>(picture.shape(1)),
+              static_cast<int>(picture.shape(0))};
+  if (colour) frame.format = reversed ? PixelFormat::Bgr : PixelFormat::Rgb;
+  if (frame.height > 1) frame.stride = static_cast<size_t>(picture.strides(0));
+  return frame;
+}
+
 // Gives the status beside the face, which still says what was measured after a refusal.
-py::tuple extract(const OwnedModel& owner, const Array<uint8_t>& picture,
+py::tuple extract(const OwnedModel& owner, py::array_t<uint8_t> picture,
                   const std::optional<Array<double>>& points, int smallest_face,
                   bool check_quality) {
-  const Frame frame = to_frame(picture);
+  const Frame frame = in_place(picture);
   const Landmarks landmarks = points ? to_landmarks(*points) : Landmarks{};
   ExtractOptions options;
   options.landmarks = points ? &landmarks : nullptr;
@@ -36,9 +57,9 @@ py::tuple extract(const OwnedModel& owner, const Array<uint8_t>& picture,
                         status == Status::Ok ? py::object(py::none()) : to_error(status));
 }
 
-py::list locate(const OwnedModel& owner, const Array<uint8_t>& picture, int smallest_face) {
+py::list locate(const OwnedModel& owner, py::array_t<uint8_t> picture, int smallest_face) {
   constexpr size_t kMostFaces = 256;
-  const Frame frame = to_frame(picture);
+  const Frame frame = in_place(picture);
   LocateOptions options;
   options.smallest_face = smallest_face;
   std::vector<Detection> faces(kMostFaces);

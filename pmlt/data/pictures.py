@@ -1,6 +1,7 @@
-"""Any picture as upright 8-bit grey."""
+"""Any picture as upright 8-bit pixels."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from pmlt.errors import BadInput
 
@@ -30,13 +31,17 @@ _UPRIGHT = {
     7: (Image.Transpose.TRANSVERSE, (1, 1)),
     8: (Image.Transpose.ROTATE_90, (0, 1)),
 }
+_DEEP_COLOUR = re.compile(r"RGB[AX]?;16[BLN]")  # Pillow's names; N is little-endian here.
 _OVERSHOOT = 0.25  # Resizing a float picture leaves values a little outside 0 to 1.
 _FACE_DETAIL = 144  # A face this many pixels wide has more detail than the aligned crop.
 _SMALLEST_SHARE = 5  # The locator looks for faces down to a fifth of the shorter side.
 
 
 class Picture(NamedTuple):
-    """Grey pixels, each covering `step` x `step` of the full, upright picture."""
+    """Pixels that each cover `step` x `step` of the full, upright picture.
+
+    They are grey, except that a colour array stays RGB: the engine converts only what it reads.
+    """
 
     pixels: NDArray[np.uint8]
     step: int = 1
@@ -51,7 +56,8 @@ class Picture(NamedTuple):
 
 def read_grey(image: ImageLike) -> NDArray[np.uint8]:
     """Height x width, upright and at full size."""
-    return read_picture(image, face_width=1).pixels
+    pixels = np.ascontiguousarray(read_picture(image, face_width=1).pixels)
+    return pixels if pixels.ndim == 2 else np.asarray(Image.fromarray(pixels).convert("L"))
 
 
 def read_picture(image: ImageLike, face_width: float | None = None) -> Picture:
@@ -69,6 +75,8 @@ def read_picture(image: ImageLike, face_width: float | None = None) -> Picture:
         raise BadInput(f"a picture is a path, a PIL image or an array, not {type(image).__name__}")
     with _open(image) as file:
         size = file.size
+        if file.tile and _DEEP_COLOUR.search(str(file.tile[0].args)):
+            _load_deep_colour(file, image)
         spare = (face_width or min(size) / _SMALLEST_SHARE) / _FACE_DETAIL
         step = 1
         if spare >= 2:
@@ -84,7 +92,7 @@ def check_picture(path: str | os.PathLike[str]) -> None:
 
 
 @contextmanager
-def _open(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+def _open(path: str | os.PathLike[str]) -> Iterator[ImageFile.ImageFile]:
     # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles a sideways one.
     with (
         _named_errors(os.fspath(path)),
@@ -141,6 +149,27 @@ def _from_pillow(image: Image.Image, full_size: tuple[int, int], step: int) -> P
     return Picture(np.asarray(grey), step, (origin[0], origin[1]))
 
 
+def _load_deep_colour(file: Image.Image, path: str | os.PathLike[str]) -> None:
+    """Pillow keeps the high bytes of 16-bit colour, which are all but empty for 10-bit data.
+
+    Told that the byte order is the other one, it keeps the low bytes.
+    """
+    high = np.asarray(file)[..., :3]
+    if high.max() >= 1 << 6:
+        return
+
+    def swapped(mode: str) -> str:
+        return mode[:-1] + ("L" if mode[-1] == "B" else "B")
+
+    with _open(path) as again:
+        for place, tile in enumerate(again.tile):
+            mode: Any = tile.args
+            mode = swapped(mode) if isinstance(mode, str) else (swapped(mode[0]), *mode[1:])
+            again.tile[place] = tile._replace(args=mode)
+        levels = high.astype(np.uint16) << 8 | np.asarray(again)[..., :3]
+    file.paste(Image.fromarray(_eight_bits(levels)))
+
+
 def _grey(image: Image.Image) -> Image.Image:
     """Alpha is ignored."""
     if image.mode == "L":
@@ -167,8 +196,7 @@ def _from_array(array: NDArray[Any]) -> NDArray[np.uint8]:
     _check_size(array.shape[1], array.shape[0])
     if array.ndim == 3:
         array = array[..., :3] if array.shape[2] >= 3 else array[..., 0]
-    pixels = np.ascontiguousarray(_eight_bits(array))
-    return pixels if pixels.ndim == 2 else np.asarray(Image.fromarray(pixels).convert("L"))
+    return _eight_bits(array)
 
 
 def _eight_bits(levels: NDArray[Any]) -> NDArray[np.uint8]:

@@ -114,12 +114,37 @@ def test_bad_arrays(image, cause):
     assert cause in str(refusal(image))
 
 
-def png_header(width, height):
+def png_header(width, height, bits=8, kind=0, data=b""):
     def chunk(body):
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
 
-    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(b"IDAT")
+    header = b"IHDR" + struct.pack(">IIBBBBB", width, height, bits, kind, 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(b"IDAT" + data) + chunk(b"IEND")
+
+
+def deep_png(levels):
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in levels)
+    return png_header(20, 12, 16, {3: 2, 4: 6}[levels.shape[2]], zlib.compress(rows))
+
+
+def deep_tiff(levels, order, compression):
+    data = levels.astype(f"{order}u2").tobytes()
+    data = zlib.compress(data) if compression == 8 else data
+    tags = {256: 20, 257: 12, 258: 16, 259: compression, 262: 2, 273: 110, 277: 3, 279: len(data)}
+    entries = [struct.pack(f"{order}HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items()]
+    start = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HIH", 42, 8, len(tags))
+    return start + b"".join(entries) + bytes(4) + data
+
+
+@pytest.mark.parametrize("bits", [8, 10, 14, 16])
+def test_deep_colour_files(tmp_path, bits):
+    colour = np.dstack([CLEAN, CLEAN[::-1], CLEAN[:, ::-1]])
+    levels = np.rint(colour * ((2**bits - 1) / 255))
+    files = [deep_png(levels), deep_png(np.dstack([levels, np.full(CLEAN.shape, 65535)]))]
+    files += [deep_tiff(levels, order, compression) for order in "<>" for compression in (1, 8)]
+    for data in files:
+        (tmp_path / "deep").write_bytes(data)
+        assert np.array_equal(read_grey(tmp_path / "deep"), read_grey(colour))
 
 
 def encoded(kind):
