@@ -6,12 +6,14 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from pmlt.errors import BadInput
+from pmlt.errors import BadInput, Error
 
 
 def _load(part: str) -> Any:
-    supported = import_module("pmlt._cpu").SUPPORTED.split()
+    supported = import_module("pmlt._cpu").SUPPORTED.split() if find_spec("pmlt._cpu") else []
     built = [cpu for cpu in supported if find_spec(f"pmlt._{part}_{cpu}")]
+    if not built:
+        raise Error("pmlt's C++ is not built: run 'pip install .' or tools/setup", "not_built")
     cpu = os.environ.get("PMLT_CPU") or built[0]
     if cpu not in built:
         raise BadInput(f"PMLT_CPU is {cpu}, but this installation can run {', '.join(built)}")

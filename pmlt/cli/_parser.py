@@ -9,6 +9,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from functools import partial
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, NoReturn, Union, get_args, get_origin
 
@@ -116,6 +117,8 @@ def _convert(kind: Any, choices: Mapping[str, object], spec: Argument, word: str
         if word not in choices:
             raise argparse.ArgumentTypeError(f"{word!r} is not one of {', '.join(choices)}")
         return choices[word]
+    if kind is Path and not word:  # A script's unset variable must not mean this folder.
+        raise argparse.ArgumentTypeError("the path is empty")
     try:
         value = kind(word)
     except ValueError:

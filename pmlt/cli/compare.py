@@ -16,6 +16,7 @@ from pmlt.cli._options import (
     trust_for,
 )
 from pmlt.engine import DEFAULT_FAR, Engine, one_in
+from pmlt.files import check_output
 from pmlt.gallery import Gallery
 
 _PERSON = "same person"
@@ -39,6 +40,8 @@ def command(
     one_in(far)
     engine = Engine(model, trust=trust_for(trust, oldest_revision))
     pictures = (reference, probe)
+    if plot is not None:
+        check_output(plot, filter(None, [*pictures, model, landmarks, *(trust or ())]))
     enrolled, presented = (
         engine.extract(picture, points, smallest_face=smallest_face)
         for picture, points in zip(pictures, landmarks_for(landmarks, *pictures), strict=True)
@@ -47,9 +50,7 @@ def command(
         gallery.enroll(_PERSON, [enrolled], force=True)
         decision = gallery.verify(_PERSON, presented, far=far)
     if plot is not None:
-        from pmlt.files import check_output
         from pmlt.plots.compare import draw
 
-        check_output(plot, pictures)
         draw(engine, presented, enrolled, plot)
     return report_decision(decision, as_json, "rejected")

@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pmlt.cli import _output as output
-from pmlt.cli._options import Faces, Far, Json, Option, Scheduler
+from pmlt.cli._options import Faces, Far, Json, Landmarks, Option, Scheduler, SmallestFace
 from pmlt.engine import DEFAULT_FAR, Engine
 from pmlt.errors import BadInput
 
@@ -35,6 +35,8 @@ def command(
     impostor_share: Annotated[
         float, Option(metavar="SHARE", min=0, max=1, help="Of all attempts, for the decision cost.")
     ] = 0.01,
+    landmarks: Landmarks = None,
+    smallest_face: SmallestFace = None,
     locate: Annotated[bool, Option(help="Ignore the table's landmarks.")] = False,
     check_quality: Annotated[bool, Option(help="Check it with supplied landmarks too.")] = False,
     codes_only: Annotated[bool, Option(help="Use a gallery that keeps short codes only.")] = False,
@@ -43,10 +45,13 @@ def command(
 ) -> None:
     """Measure error rates on a set of faces."""
     from pmlt import files, parallel
+    from pmlt.data.faces import table_of
     from pmlt.evaluation import Costs, Settings, evaluate, export, summary
 
     if worst and report is None:
         raise BadInput("--worst shows faces in the report, so it needs --report")
+    if locate and landmarks is not None:
+        raise BadInput("--locate ignores landmarks, so it takes no --landmarks")
     usual = Settings()
     settings = Settings(
         far,
@@ -56,16 +61,17 @@ def command(
         locate,
         check_quality,
         codes_only,
+        smallest_face,
     )
     engines = {name: Engine(None if name == "default" else name) for name in models or ["default"]}
     score_paths = _numbered(scores, len(engines)) if scores else []
-    in_use = [faces, faces / "faces.csv", *map(Path, engines)]
+    in_use = [*filter(None, [table_of(faces), landmarks]), *map(Path, engines)]
     for path in filter(None, [*score_paths, report]):
         files.check_output(path, in_use)
         in_use.append(path)
 
     with parallel.cluster(scheduler), output.progress() as progress:
-        evaluation = evaluate(faces, engines, settings, progress)
+        evaluation = evaluate(faces, engines, settings, progress, landmarks=landmarks)
     output.note_left_out(evaluation.left_out)
     lines = summary.sentences(evaluation)
     shown = summary.tables(evaluation)

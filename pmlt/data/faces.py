@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pmlt.data.pictures import check_picture
-from pmlt.data.tables import read_table
+from pmlt.data.tables import LandmarkTable, read_table
 from pmlt.errors import BadInput
 
 ROLES = ("train", "calibrate", "enroll", "probe")
@@ -46,26 +46,51 @@ class FaceSet:
     left_out: list[LeftOut] = field(default_factory=list)
 
 
-def read_faces(*paths: str | os.PathLike[str]) -> FaceSet:
-    """Lists the pictures without decoding them, so a row may still prove to be damaged."""
+def read_faces(
+    *paths: str | os.PathLike[str], landmarks: str | os.PathLike[str] | None = None
+) -> FaceSet:
+    """Lists the pictures without decoding them, so a row may still prove to be damaged.
+
+    `landmarks` is a table whose points take precedence, for the pictures that it names.
+    """
     faces = FaceSet()
     # Absolute, because a cluster's workers run in folders of their own.
     for path in (Path(given).absolute() for given in paths):
-        if (path / "faces.csv").is_file():
-            path /= "faces.csv"
-        found = list(_from_folder(path) if path.is_dir() else _from_table(path))
+        table = table_of(path)
+        found = list(_from_folder(path) if table is None else _from_table(table))
         rows = [entry for entry in found if isinstance(entry, Row)]
         left_out = [entry for entry in found if isinstance(entry, LeftOut)]
         if not rows:
             first = f" ({left_out[0].path}: {left_out[0].why})" if left_out else ""
             raise BadInput(
-                f"{path} has no pictures of people{first}. "
+                f"{table or path} has no pictures of people{first}. "
                 "Give a folder with one subfolder a person, or a faces.csv",
                 "no_pictures",
             )
         faces.rows += rows
         faces.left_out += left_out
+    if landmarks is not None:
+        supplied = list(map(LandmarkTable(Path(landmarks)).get, (row.path for row in faces.rows)))
+        if all(points is None for points in supplied):
+            raise BadInput(
+                f"{landmarks} has points for none of these pictures. "
+                "Its paths are absolute, or relative to the table itself",
+                "bad_table",
+            )
+        faces.rows = [
+            row if points is None else replace(row, landmarks=points)
+            for row, points in zip(faces.rows, supplied, strict=True)
+        ]
     return faces
+
+
+def table_of(faces: Path) -> Path | None:
+    """The table that `faces` is or holds, in any letter case. None for a plain folder."""
+    if not os.path.isdir(faces):  # noqa: PTH112 (Path.is_dir raises on too long a name)
+        return faces
+    if (faces / "faces.csv").is_file():
+        return faces / "faces.csv"
+    return min(filter(Path.is_file, faces.glob("[Ff][Aa][Cc][Ee][Ss].[Cc][Ss][Vv]")), default=None)
 
 
 def _person(name: str) -> str:
@@ -74,6 +99,8 @@ def _person(name: str) -> str:
 
 
 def _from_table(table: Path) -> Iterator[Row | LeftOut]:
+    spellings: dict[str, tuple[str, int]] = {}
+    conditions: dict[str, str] = {}
     for record in read_table(table, ("path", "person")):
         role = record.cells.get("role", "").lower()
         role = "enroll" if role == "enrol" else role
@@ -81,7 +108,14 @@ def _from_table(table: Path) -> Iterator[Row | LeftOut]:
             raise record.error(f"the role is {role!r}, but must be one of {', '.join(ROLES)}")
         # A double or no-break space looks like a plain one, and must not make a second person.
         person = _person(" ".join(record.required("person").split()))
+        first, line = spellings.setdefault(person.casefold(), (person, record.line))
+        if first != person:
+            raise record.error(
+                f"{person!r} and {first!r} of line {line} differ only in letter case. "
+                "Spell them alike for one person, or apart for two"
+            )
         condition = " ".join(record.cells.get("condition", "").split())
+        condition = conditions.setdefault(condition.casefold(), condition)
         path = record.path()
         row = Row(path, person, role, condition, record.landmarks(), table)
         found = os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises on too long a name)

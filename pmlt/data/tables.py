@@ -6,6 +6,7 @@ import itertools
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ POINTS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
 POINT_COLUMNS = tuple(f"{point}_{axis}" for point in POINTS for axis in "xy")
 _COLUMNS = ("path", "person", "role", "condition", *POINT_COLUMNS)
 _TITLE_ROWS = 20
+_LARGEST_TABLE = 1 << 30  # some millions of rows
 
 
 class Record(NamedTuple):
@@ -42,10 +44,13 @@ class Record(NamedTuple):
         text = self.required("path")
         if "\0" in text:
             raise self.error("the path has a zero byte in it")
-        path = self.table.parent / text
-        if "\\" in text and not path.exists():
-            return self.table.parent / text.replace("\\", "/")
-        return path
+        if "\\" in text or not text.isascii():
+            # Windows has other slashes, and macOS stores accents apart from their letters.
+            plain = text.replace("\\", "/")
+            spellings = [text, plain, *(unicodedata.normalize(f, plain) for f in ("NFC", "NFD"))]
+            found = (each for each in spellings if os.path.lexists(self.table.parent / each))
+            text = next(found, plain)
+        return self.table.parent / text
 
     def landmarks(self) -> NDArray[np.float64] | None:
         filled = [column for column in POINT_COLUMNS if self.cells.get(column)]
@@ -77,11 +82,13 @@ class Record(NamedTuple):
 def read_table(table: Path, required: Sequence[str]) -> Iterator[Record]:
     """The rows below the first one that names the `required` columns."""
     try:
+        if table.stat().st_size > _LARGEST_TABLE:
+            raise _error(table, f"a table has at most {_LARGEST_TABLE >> 30} GiB")
         text = table.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise BadInput(f"{table}: {error.strerror}", "unreadable") from error
     except UnicodeDecodeError as error:
-        raise _error(table, "not UTF-8 text: save it as 'CSV UTF-8'") from error
+        raise _error(table, "not a table in UTF-8 text: save it as 'CSV UTF-8'") from error
     header, delimiter, skipped = _find_header(table, text, required)
     lines = itertools.islice(io.StringIO(text), skipped, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)

@@ -25,6 +25,7 @@ class Settings:
     locate: bool = False  # Ignore supplied landmarks.
     check_quality: bool = False  # Check it with supplied landmarks too.
     codes_only: bool = False
+    smallest_face: int | None = None
 
 
 class Figure(NamedTuple):

@@ -36,6 +36,7 @@ class Result:
     overall: list[Figure]
     conditions: dict[str, list[Figure]]
     not_enrolled: dict[str, str]  # people with no usable picture, and a reason
+    copies: int  # probes that are an enrolled picture over again
 
     @property
     def refusals(self) -> dict[str, int]:
@@ -77,11 +78,13 @@ def evaluate(
     models: Mapping[str, Engine] | None = None,
     settings: Settings | None = None,
     progress: Progress = lambda stage, done, total: None,
+    *,
+    landmarks: str | os.PathLike[str] | None = None,
 ) -> Evaluation:
     """Tries each of the named `models` on the same enrolment pictures and probes."""
     settings = settings or Settings()
     one_in(settings.far)
-    found = read_faces(faces)
+    found = read_faces(faces, landmarks=landmarks)
     rows = measurable(found.rows)
     if settings.locate:
         rows = [replace(row, landmarks=None) for row in rows]
@@ -107,7 +110,9 @@ def _acquire(
     acquired: Acquired = {}
     for checked in (True, False):
         some = [r for r in rows if checked == (settings.check_quality or r.landmarks is None)]
-        faces = engine.extract_rows(some, check_quality=checked, keep_crops=False)
+        faces = engine.extract_rows(
+            some, check_quality=checked, smallest_face=settings.smallest_face, keep_crops=False
+        )
         for row, face in zip(some, faces, strict=True):
             if isinstance(face, Error) and face.reason == "no_locator":
                 raise face
@@ -162,6 +167,7 @@ def _measure(
         [error.reason if isinstance(error, Error) else "" for error in outcomes],
     )
     measure = partial(figures, trials, settings=settings, draws=Resamples(table.population))
+    templates = {hash(face.template) for own in enrolled.values() for face in own}
     return Result(
         name,
         engine,
@@ -169,4 +175,5 @@ def _measure(
         measure(np.arange(len(probes))),
         {condition: measure(rows) for condition, rows in protocol.conditions().items()},
         {protocol.people[c]: reason for c, reason in failed.items() if c not in enrolled},
+        sum(face is not None and hash(face.template) in templates for face in probes),
     )

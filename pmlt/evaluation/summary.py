@@ -45,6 +45,7 @@ def _result_json(result: Result) -> dict[str, Any]:
         "extrapolated": result.trials.threshold.extrapolated,
         "refusals": result.refusals,
         "not_enrolled": result.not_enrolled,
+        "copies": result.copies,
         "conditions": {name: _figures_json(found) for name, found in result.conditions.items()},
     }
 
@@ -85,6 +86,10 @@ def sentences(evaluation: Evaluation) -> list[str]:
         )
     if settings.codes_only:
         lines.append("The gallery keeps short codes only.")
+    if copies := evaluation.results[0].copies:
+        lines.append(
+            f"Copies of enrolled pictures among the probes flatter the figures: {copies:,}."
+        )
     for result in evaluation.results:
         if result.refusals:
             counts = ", ".join(f"{count:,} {reason}" for reason, count in result.refusals.items())

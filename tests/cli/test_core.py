@@ -39,6 +39,11 @@ def test_bad_calls(words):
         parse("sample", sample, words.split())
 
 
+def test_an_empty_word_is_not_this_folder():
+    with pytest.raises(pmlt.BadInput, match="the path is empty"):
+        parse("sample", sample, ["ada", ""])
+
+
 @pytest.mark.parametrize("name", list(_main._modules()))
 def test_every_command_has_help_and_is_listed(cli, name):
     shown = cli(name, "--help")

@@ -83,13 +83,29 @@ def test_tables_as_people_save_them(folder, text):
         (CLEAN.replace("26.4", "26,4"), "line 2: more cells than columns"),
         (CLEAN.replace("1060.25", '"1,060"'), "line 2: right_eye_x is 1,060"),
         (CLEAN.replace("Zoë", '"Zoë'), "quote"),
+        (CLEAN.replace("007", "ZOË"), "line 3: 'ZOË' and 'Zoë' of line 2 differ only in letter"),
         (HEADER, "no pictures"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_bad_tables_name_the_cause(folder, text, cause):
     with pytest.raises(pmlt.BadInput, match=cause):
         read(folder, text)
+
+
+def test_letter_case_and_accents_of_names(folder):
+    (folder / "a/1.png").rename(folder / "a" / unicodedata.normalize("NFD", "é.png"))
+    (folder / "Faces.CSV").write_text("path,person,condition\na/é.png,b,Night\na/2.png,b,night")
+    assert [(row.person, row.condition) for row in read_faces(folder).rows] == [("b", "Night")] * 2
+
+
+def test_landmarks_for_a_folder(folder):
+    (folder / "points.csv").write_text(CLEAN)
+    first, second = read_faces(folder, landmarks=folder / "points.csv").rows
+    assert (first.landmarks.tolist(), second.landmarks) == (EXPECTED[0][4], None)
+    (folder / "a/points.csv").write_text(CLEAN)
+    with pytest.raises(pmlt.BadInput, match="relative to the table"):
+        read_faces(folder, landmarks=folder / "a/points.csv")
 
 
 def test_a_missing_picture_is_listed(folder):

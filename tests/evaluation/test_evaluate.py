@@ -123,6 +123,19 @@ def test_without_roles_the_first_usable_picture_is_enrolled(tmp_path):
     assert "No roles" in protocol.description
 
 
+def test_a_folder_with_landmarks_and_a_copied_picture(cli, tmp_path):
+    lines = drawn.write_table(tmp_path, [(n // 2, "", "", "") for n in range(4)]).read_text()
+    for n in range(4):
+        (tmp_path / "staff" / "ab"[n // 2]).mkdir(parents=True, exist_ok=True)
+        (tmp_path / f"{n}.png").rename(tmp_path / f"staff/{'ab'[n // 2]}/{n}.png")
+        lines = lines.replace(f"{n}.png", f"staff/{'ab'[n // 2]}/{n}.png")
+    (tmp_path / "faces.csv").write_text(lines)
+    (tmp_path / "staff/b/3.png").write_bytes((tmp_path / "staff/b/2.png").read_bytes())
+    assert cli("evaluate", tmp_path / "staff").status == 3
+    done = cli("evaluate", tmp_path / "staff", "--landmarks", tmp_path / "faces.csv", "--json")
+    assert [done.json[key] for key in ("rank1", "probes", "copies")] == [1, 2, 1]
+
+
 def test_strangers_and_a_failure_to_enrol(tmp_path):
     rows = [(n, "abcd"[n], "enroll", "") for n in range(3)]
     table = drawn.write_table(
