@@ -1,6 +1,7 @@
 """Builds the reference firmware for a model, and plays visitors to it under QEMU."""
 
 import struct
+import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from pmlt.device import export
 from pmlt.device.emulator import CORES, SOURCES, picture_record
 from pmlt.engine import Engine
+from pmlt.modelfile.container import unpack
 
 GALLERY_FLASH_BYTES = 1 << 20
 _KINDS = ("identify", "verify", "enroll", "remove", "import")
@@ -43,9 +45,18 @@ class Door:
         self.program, self.gallery = folder / "door.elf", folder / "gallery.bin"
         export.write_model(engine, folder / "model.bin")
         sources = sorted((SOURCES / "examples" / "firmware").glob("*.cpp"))
-        self.core.build(self.program, sources, [f"-I{folder}", *options])
+        recipes = ["-DPMLT_NO_THESIS"] if "NETW" in unpack(engine.file) else []
+        self.core.build(self.program, sources, [f"-I{folder}", *recipes, *options])
         if not self.gallery.exists():
             self.gallery.write_bytes(b"\xff" * GALLERY_FLASH_BYTES)
+
+    def sizes(self) -> tuple[int, int]:
+        """Bytes of flash without the model, and of RAM without the stack."""
+        table = subprocess.check_output(["arm-none-eabi-size", "-A", self.program], text=True)
+        rows = [line.split() for line in table.splitlines() if line.startswith(".")]
+        size = {name: int(count) for name, count, _ in rows}
+        data = size[".data"]
+        return size[".text"] + size.get(".ARM.exidx", 0) + data, data + size[".bss"]
 
     def run(self, visits: Iterable[Visit]) -> list[Event]:
         """From power-on to power-off. An import reads the file `records` in the folder."""

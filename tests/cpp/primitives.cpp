@@ -61,7 +61,7 @@ Filter random_filter(int depth, int round) {
 }
 
 void test_dense(int round) {
-  constexpr int kDeep[] = {48, 252, 256, 260, 512, 516, 1020, 1024};
+  constexpr int kDeep[] = {48, 284, 288, 292, 512, 516, 1020, 1024};
   const int depth = round % 5 == 0 ? kDeep[round / 5 % 8] : 4 * between(1, 12);
   const Filter filter = random_filter(depth, round);
   const int pixels = between(1, 19);
@@ -102,6 +102,14 @@ void test_dots(int round) {
   with(scalar::dots, outputs.expected);
   with(best::dots, outputs.found);
   outputs.compare("dots", round);
+}
+
+void test_accumulate(int round) {
+  fill(inputs, 128, 0, 255, round);
+  const int count = between(0, 70), at = between(0, 3);
+  scalar::accumulate(inputs + round % 3, count, reinterpret_cast<uint16_t*>(outputs.expected) + at);
+  best::accumulate(inputs + round % 3, count, reinterpret_cast<uint16_t*>(outputs.found) + at);
+  outputs.compare("accumulate", round);
 }
 
 void test_interpolate(int round) {
@@ -158,7 +166,7 @@ void test_words(int round) {
 
 int run() {
   using Test = void (*)(int);
-  constexpr Test kTests[] = {test_dense,       test_depthwise, test_dots,
+  constexpr Test kTests[] = {test_dense,       test_depthwise, test_dots, test_accumulate,
                              test_interpolate, test_transpose, test_words};
   for (const Test test : kTests) {
     for (int round = 0; round < 240 && failures < 10; ++round) {

@@ -9,17 +9,17 @@ import pmlt
 from pmlt.device import check, emulator
 from pmlt.device.firmware import Door, Visit
 from pmlt.modelfile.container import pack, unpack
-from tools.benchmarks.device import LIMITS, MEMORY_LIMITS, sizes
+from tests.device.budgets import BUDGETS
 
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror"]
 BLANK = np.full((240, 320), 128, np.uint8)
 
 
-@pytest.fixture(scope="module", params=LIMITS)
+@pytest.fixture(scope="module", params=BUDGETS)
 def door(request, core, engine, tmp_path_factory):
     core(request.param)
     built = Door(engine, request.param, tmp_path_factory.mktemp("door"), WARNINGS)
-    built.limits = LIMITS[request.param] | MEMORY_LIMITS
+    built.limits = BUDGETS[request.param]
     return built
 
 
@@ -60,7 +60,7 @@ def test_it_enrols_restarts_and_identifies_within_its_budgets(door, engine, port
 
     last = door.run([Visit("remove", "bob"), Visit("verify", "bob", [bob_again], points)])
     assert [event.reason for event in last] == ["ok", "ok", "unknown_person"]
-    code, data = sizes(door)
+    code, data = door.sizes()
     assert 1e6 < decisions[1].instructions <= door.limits["verify_instructions"]
     assert 1e6 < decisions[0].instructions <= door.limits["frame_instructions"]
     assert data + max(event.stack for event in first + events + last) <= door.limits["ram_bytes"]

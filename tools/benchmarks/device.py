@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,15 +15,11 @@ from pmlt.data.faces import Row
 from pmlt.data.pictures import read_grey
 from pmlt.device import check
 from pmlt.device.firmware import GALLERY_FLASH_BYTES, Door, Event, Visit
+from tests.device.budgets import BUDGETS
 from tools.benchmarks.peers import SHARED, face_rows
 
 PEOPLE = 100
 ENROLLED_AT_THE_DOOR = 3
-LIMITS = {
-    "cortex-m4": {"verify_instructions": 40_000_000, "frame_instructions": 60_000_000},
-    "cortex-m55": {"verify_instructions": 12_000_000, "frame_instructions": 18_000_000},
-}
-MEMORY_LIMITS = {"ram_bytes": 160 << 10, "flash_bytes": 576 << 10}
 
 
 def scene(row: Row, number: int, eyes: float) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
@@ -39,14 +34,6 @@ def scene(row: Row, number: int, eyes: float) -> tuple[NDArray[np.uint8], NDArra
     corner = np.rint((110 + number * 37 % 100, 120) - points.mean(0))
     frame.paste(picture, (int(corner[0]), int(corner[1])))
     return np.asarray(frame), np.rint((points + corner) * 256) / 256
-
-
-def sizes(door: Door) -> tuple[int, int]:
-    """Flash without the model, and RAM without the stack."""
-    table = subprocess.check_output(["arm-none-eabi-size", "-A", door.program], text=True)
-    section = {w[0]: int(w[1]) for w in map(str.split, table.splitlines()) if w and w[0][0] == "."}
-    flash = section[".text"] + section.get(".ARM.exidx", 0) + section[".data"]
-    return flash, section[".data"] + section[".bss"]
 
 
 def same_as_on_a_pc(door: Door, engine: pmlt.Engine, visit: Visit, event: Event) -> bool:
@@ -85,7 +72,7 @@ def measure(
         same = all(same_as_on_a_pc(door, engine, *pair) for pair in scored)
         door.gallery.write_bytes(image)
         after += door.run([Visit("import"), Visit("remove", newcomers[0].person)])
-        code, data = sizes(door)
+        code, data = door.sizes()
     stack = max(event.stack for event in before + after)
     return {
         "verify_instructions": max(e.instructions for v, e in scored if v.kind == "verify"),
@@ -121,7 +108,7 @@ def main() -> None:
         row for name in ("orl", "london", "yaleb", "lfw") for row in face_rows(name, "probe")
     ]
     results = {}
-    for core in LIMITS:
+    for core in BUDGETS:
         figures = measure(engine, core, image, newcomers, probes)
         report = check.run(engine, everyone, core, most=arguments.faces)
         results[core] = figures | {
@@ -132,12 +119,19 @@ def main() -> None:
     if arguments.json:
         print(json.dumps(results))
         return
-    for core, figures in results.items():
-        print(core)
-        for key, value in figures.items():
-            limit = (LIMITS[core] | MEMORY_LIMITS).get(key)
-            shown = str(value).lower() if isinstance(value, bool) else f"{value:,}"
-            print(f"  {key:20} {shown:>12}" + (f"   at most {limit:,}" if limit else ""))
+    print("| key | " + " | ".join(f"{core} | at most" for core in results) + " |")
+    print("|---" * (1 + 2 * len(results)) + "|")
+    for key in results["cortex-m4"]:
+        cells = [
+            value for core in results for value in (results[core][key], BUDGETS[core].get(key))
+        ]
+        print(f"| `{key}` | " + " | ".join(map(shown, cells)) + " |")
+
+
+def shown(value: int | None) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else f"{value:,}"
 
 
 if __name__ == "__main__":

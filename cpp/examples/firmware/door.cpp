@@ -60,12 +60,8 @@ Status enroll(std::string_view key) {
   return status;
 }
 
-}  // namespace
-
-int run() {
-  const Status started = start();
-  board::show("start", started);
-  if (started != Status::Ok) return 1;  // The door stays shut.
+// Not inlined, so that its share of the stack and the self-test's never add up.
+[[gnu::noinline]] void serve() {
   for (Request request; board::wait(request);) {
     const std::string_view key = request.key.view();
     pmlt::Transfer transfer;
@@ -89,5 +85,14 @@ int run() {
     while (gallery.untidy() && gallery.tidy() == Status::Ok) {
     }
   }
+}
+
+}  // namespace
+
+int run() {
+  const Status started = start();
+  board::show("start", started);
+  if (started != Status::Ok) return 1;  // The door stays shut.
+  serve();
   return 0;
 }

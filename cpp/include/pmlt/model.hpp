@@ -11,6 +11,13 @@
 
 namespace pmlt {
 
+// Firmware that will only open terminal models can save the flash of the other recipe's code.
+#ifdef PMLT_NO_THESIS
+inline constexpr bool kWithThesis = false;
+#else
+inline constexpr bool kWithThesis = true;
+#endif
+
 // Never changes after open(), so engines on different threads can share one.
 class Model {
  public:
@@ -26,6 +33,7 @@ class Model {
     PMLT_TRY(locator_.open(container_));
     PMLT_TRY(quality_.open(container_));
     learned_ = !container_.section("NETW").empty();
+    if (!learned_ && !kWithThesis) return Status::RecipeLeftOut;
     PMLT_TRY(learned_ ? terminal_.open(container_, bank_) : thesis_.open(container_, bank_));
     open_ = true;
     return Status::Ok;
@@ -36,7 +44,7 @@ class Model {
   // Calls `visit` with the recipe that this model has.
   template <class Visitor>
   auto with_recipe(Visitor visit) const {
-    return learned_ ? visit(terminal_) : visit(thesis_);
+    return learned_ || !kWithThesis ? visit(terminal_) : visit(thesis_);
   }
 
   size_t map_bytes() const {

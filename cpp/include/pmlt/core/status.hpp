@@ -66,7 +66,8 @@
   X(ModelUnsigned, 506, "model_unsigned", "the model is not signed")                               \
   X(BadSignature, 507, "bad_signature", "the model's signature was not accepted")                  \
   X(ModelTooOld, 508, "model_too_old", "the model's revision is older than the oldest allowed")    \
-  X(SelfTestFailed, 509, "self_test_failed", "the engine does not give the model's test results")
+  X(SelfTestFailed, 509, "self_test_failed", "the engine does not give the model's test results")  \
+  X(RecipeLeftOut, 511, "recipe_left_out", "this build of the engine leaves out the model's recipe")
 
 namespace pmlt {
 

@@ -84,8 +84,7 @@ inline void average_blocks(const Frame& frame, int factor, int first, int row, i
     const int present = std::min(wanted, frame.upright_width() - left);
     std::copy_n(pixels(left, row * factor, present), present, columns);
     for (int y = 1; y < factor; ++y) {
-      const uint8_t* more = pixels(left, row * factor + y, present);
-      for (int i = 0; i < present; ++i) columns[i] = static_cast<uint16_t>(columns[i] + more[i]);
+      simd::best::accumulate(pixels(left, row * factor + y, present), present, columns);
     }
     std::fill(columns + present, columns + wanted, columns[present - 1]);
     const auto average = factor == 2   ? average_columns<2>

@@ -47,6 +47,7 @@ inline void subtract_means(const uint8_t* levels, int width, int height, int16_t
     std::fill_n(columns + width, kReach, columns[width - 1]);
     for (int x = 0; x < width; ++x) {
       int sum = 0;
+#pragma GCC unroll 7
       for (int i = 0; i <= 2 * kReach; ++i) sum += padded[x + i];
       out[x] = static_cast<int16_t>(kWindowArea * own[x] - sum);
     }

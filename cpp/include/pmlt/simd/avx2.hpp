@@ -12,6 +12,8 @@ namespace pmlt::simd::avx2 {
 inline constexpr const char* kName = "avxvnni";
 #else
 inline constexpr const char* kName = "avx2";
+
+using scalar::accumulate;  // The compiler vectorises it.
 #endif
 
 inline __m256i load32(const void* at) {

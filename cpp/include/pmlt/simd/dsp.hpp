@@ -10,10 +10,60 @@ namespace pmlt::simd::dsp {
 
 inline constexpr const char* kName = "dsp";
 
-// The extension has no rounded product of two lanes, so it does not help these.
 using scalar::interpolate;
 using scalar::transpose;
-using scalar::Words;
+
+struct Words {
+  static constexpr int kLanes = 2;
+  int32_t value;
+
+  static Words load(const int16_t* source) { return {pmlt::load<int32_t>(source)}; }
+  static Words splat(int16_t constant) {
+    return {static_cast<int32_t>(static_cast<uint16_t>(constant) * 0x10001U)};
+  }
+  void store(int16_t* target) const { pmlt::store(target, value); }
+  Words wrapped() const { return *this; }
+
+  friend Words operator+(Words a, Words b) { return {__sadd16(a.value, b.value)}; }
+  friend Words operator-(Words a, Words b) { return {__ssub16(a.value, b.value)}; }
+  friend Words operator*(Words a, Words b) {
+    int32_t low, high;
+    asm("smlabb %0, %2, %3, %4\n smlatt %1, %2, %3, %4\n lsl %1, #1\n pkhtb %0, %1, %0, asr #15"
+        : "=&r"(low), "=r"(high)
+        : "r"(a.value), "r"(b.value), "r"(1 << 14));
+    return {low};
+  }
+  friend Words max(Words a, Words b) { return choose(a, b, a, b); }
+  friend Words min(Words a, Words b) { return choose(a, b, b, a); }
+  friend Words abs(Words a) {
+    int32_t out;
+    asm("ssub16 %0, %2, %1\n sel %0, %0, %1" : "=&r"(out) : "r"(a.value), "r"(0));
+    return {out};
+  }
+
+  // a >= b ? first : second
+  static Words choose(Words a, Words b, Words first, Words second) {
+    int32_t out;
+    asm("ssub16 %0, %1, %2\n sel %0, %3, %4"
+        : "=&r"(out)
+        : "r"(a.value), "r"(b.value), "r"(first.value), "r"(second.value));
+    return {out};
+  }
+};
+
+inline void accumulate(const uint8_t* pixels, int count, uint16_t* sums) {
+  for (; count >= 4; count -= 4, pixels += 4, sums += 4) {
+    uint32_t four = load<uint32_t>(pixels), first;
+    // From bytes 0 1 2 3 to 0 2 and 1 3, and then to 0 1 and 2 3.
+    const uint32_t even = __uxtb16(four);
+    asm("uxtb16 %1, %1, ror #8\n pkhbt %0, %2, %1, lsl #16\n pkhtb %1, %1, %2, asr #16"
+        : "=&r"(first), "+&r"(four)
+        : "r"(even));
+    store(sums, load<uint32_t>(sums) + first);
+    store(sums + 2, load<uint32_t>(sums + 2) + four);
+  }
+  scalar::accumulate(pixels, count, sums);
+}
 
 // Four signed bytes as two pairs of int16: bytes 0 and 2, and bytes 1 and 3.
 struct Quad {
@@ -92,8 +142,8 @@ inline uint8_t activate(int32_t sum, int32_t multiplier, int32_t bias) {
   // clang-format on
 }
 
-// Widening four pixels this deep takes 2 KiB of stack. Deeper layers go pixel by pixel.
-inline constexpr int kMostWidened = 256;
+// 3 x 3 x 32. Widening four pixels this deep takes 2.25 KiB of stack. Deeper layers go one by one.
+inline constexpr int kMostWidened = 288;
 
 [[gnu::noinline]] inline void activate_tile(const Filter& filter, int group, const int32_t* sums,
                                             const uint8_t* residual, uint8_t* out) {

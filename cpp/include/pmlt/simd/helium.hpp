@@ -37,6 +37,13 @@ inline void transpose(const int16_t* source, int16_t* target, int stride, const 
   }
 }
 
+inline void accumulate(const uint8_t* pixels, int count, uint16_t* sums) {
+  for (; count >= 8; count -= 8, pixels += 8, sums += 8) {
+    vstrhq_u16(sums, vaddq_u16(vldrhq_u16(sums), vldrbq_u16(pixels)));
+  }
+  scalar::accumulate(pixels, count, sums);
+}
+
 inline void interpolate(const uint8_t* picture, int stride, Ray ray, int count, uint8_t* out) {
   const int32x4_t ramp = vreinterpretq_s32_u32(vidupq_n_u32(0, 1));
   int32x4_t x = vaddq_n_s32(vmulq_n_s32(ramp, ray.step_x), ray.x);

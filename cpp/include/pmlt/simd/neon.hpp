@@ -50,6 +50,13 @@ inline void transpose(const int16_t* source, int16_t* target, int stride, const 
   }
 }
 
+inline void accumulate(const uint8_t* pixels, int count, uint16_t* sums) {
+  for (; count >= 8; count -= 8, pixels += 8, sums += 8) {
+    vst1q_u16(sums, vaddw_u8(vld1q_u16(sums), vld1_u8(pixels)));
+  }
+  scalar::accumulate(pixels, count, sums);
+}
+
 inline void interpolate(const uint8_t* picture, int stride, Ray ray, int count, uint8_t* out) {
   // Bits 9 to 15 of a position are its weight, so 16-bit lanes are enough.
   const uint16x8_t ramp = vmovl_u8(vcreate_u8(0x0706050403020100));

@@ -36,6 +36,11 @@ inline void transpose(const int16_t* source, int16_t* target, int stride, const 
   }
 }
 
+// Adds each pixel to its own sum, which does not overflow.
+inline void accumulate(const uint8_t* pixels, int count, uint16_t* sums) {
+  for (int i = 0; i < count; ++i) sums[i] = static_cast<uint16_t>(sums[i] + pixels[i]);
+}
+
 // `count` bilinear samples, with 7-bit weights.
 inline void interpolate(const uint8_t* picture, int stride, Ray ray, int count, uint8_t* out) {
   for (int i = 0; i < count; ++i, ray.x += ray.step_x, ray.y += ray.step_y) {

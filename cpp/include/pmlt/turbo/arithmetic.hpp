@@ -48,7 +48,15 @@ inline simd::avx2::Words nearness(simd::avx2::Words gap) {
 
 // log(exp(a) + exp(b)) in Q7 nats. The two differ by less than 256 nats.
 template <class Words>
-Words log_add(Words a, Words b) {
+inline Words log_add(Words a, Words b) {
+  if constexpr (Words::kLanes == 2) {  // as for one lane, below
+    int16_t lanes[2];
+    abs(a - b).store(lanes);
+    for (int16_t& gap : lanes) {
+      gap = detail::kCorrections.of[std::min<int>(static_cast<uint16_t>(gap), detail::kWidestGap)];
+    }
+    return max(a, b) + Words::load(lanes);
+  }
   Words power = detail::nearness(abs(a - b));
   for (int i = 0; i < 3; ++i) power = power * power;
   return max(a, b) + power;
