@@ -100,7 +100,8 @@ def _add(parser: argparse.ArgumentParser, parameter: inspect.Parameter) -> None:
     elif required:
         parser.add_argument(parameter.name, nargs="+" if several else None, **settings)
     elif several:
-        parser.add_argument(parameter.name, nargs="*", **settings | {"default": []})
+        settings["default"] = []
+        parser.add_argument(parameter.name, nargs="*", **settings)
     else:
         parser.add_argument(parameter.name, nargs="?", **settings)
 

@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from pmlt.errors import BadInput
 
 ROLES = ("train", "calibrate", "enroll", "probe")
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
-_PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".pgm", ".bmp"}
+_PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".pgm", ".bmp")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +47,23 @@ class FaceSet:
 
 
 def read_faces(
-    *paths: str | os.PathLike[str], landmarks: str | os.PathLike[str] | None = None
+    *paths: str | os.PathLike[str],
+    landmarks: str | os.PathLike[str] | None = None,
+    without: Collection[str] = (),
 ) -> FaceSet:
     """Lists the pictures without decoding them, so a row may still prove to be damaged.
 
     `landmarks` is a table whose points take precedence, for the pictures that it names.
+    Rows with a role in `without` are passed over, unless their table has no others.
     """
     faces = FaceSet()
     # Absolute, because a cluster's workers run in folders of their own.
     for path in (Path(given).absolute() for given in paths):
         table = table_of(path)
-        found = list(_from_folder(path) if table is None else _from_table(table))
+        if table is None:
+            found = list(_from_folder(path))
+        else:
+            found = list(_from_table(table, without)) or list(_from_table(table, ()))
         rows = [entry for entry in found if isinstance(entry, Row)]
         left_out = [entry for entry in found if isinstance(entry, LeftOut)]
         if not rows:
@@ -98,7 +104,7 @@ def _person(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def _from_table(table: Path) -> Iterator[Row | LeftOut]:
+def _from_table(table: Path, without: Collection[str]) -> Iterator[Row | LeftOut]:
     spellings: dict[str, tuple[str, int]] = {}
     conditions: dict[str, str] = {}
     for record in read_table(table, ("path", "person")):
@@ -106,6 +112,8 @@ def _from_table(table: Path) -> Iterator[Row | LeftOut]:
         role = "enroll" if role == "enrol" else role
         if role and role not in ROLES:
             raise record.error(f"the role is {role!r}, but must be one of {', '.join(ROLES)}")
+        if role in without:
+            continue
         # A double or no-break space looks like a plain one, and must not make a second person.
         person = _person(" ".join(record.required("person").split()))
         first, line = spellings.setdefault(person.casefold(), (person, record.line))
@@ -123,38 +131,35 @@ def _from_table(table: Path) -> Iterator[Row | LeftOut]:
 
 
 def _from_folder(root: Path) -> Iterator[Row | LeftOut]:
-    for entry in _files(root, frozenset()):
-        if isinstance(entry, LeftOut):
-            yield entry
-        elif entry.parent == root:
-            yield LeftOut(entry, "not in a person's folder")
-        else:
-            try:
-                if entry.suffix.lower() not in _PICTURE_SUFFIXES:
-                    check_picture(entry)
-                yield Row(entry, _person(entry.parts[len(root.parts)]), source=root)
-            except BadInput as error:
-                yield LeftOut.because(entry, error)
+    def walk(folder: Path, person: str, above: tuple[object, ...]) -> Iterator[Row | LeftOut]:
+        try:
+            status = folder.stat()
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            yield LeftOut(folder, error.strerror or str(error))
+            return
+        identity = status.st_dev, status.st_ino
+        if identity in above or not entries:
+            yield LeftOut(folder, "a link back to a folder above" if entries else "an empty folder")
+            return
+        for entry in entries:
+            path, name = folder / entry.name, entry.name.lower()
+            if name.startswith(".") or name in _SYSTEM_FILES:
+                yield LeftOut(path, "a hidden or system file")
+            elif entry.is_symlink() and not os.path.exists(path):  # noqa: PTH110
+                yield LeftOut(path, "a link that leads nowhere")
+            elif entry.is_dir():
+                yield from walk(path, person or _person(entry.name), (*above, identity))
+            elif not entry.is_file():
+                yield LeftOut(path, "a special file")
+            elif not person:
+                yield LeftOut(path, "not in a person's folder")
+            else:
+                try:
+                    if not name.endswith(_PICTURE_SUFFIXES):
+                        check_picture(path)
+                    yield Row(path, person, source=root)
+                except BadInput as error:
+                    yield LeftOut.because(path, error)
 
-
-def _files(folder: Path, above: frozenset[Path]) -> Iterator[Path | LeftOut]:
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError as error:
-        yield LeftOut(folder, error.strerror or str(error))
-        return
-    above |= {folder.resolve()}
-    if not entries:
-        yield LeftOut(folder, "an empty folder")
-    for entry in entries:
-        path = folder / entry.name
-        if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FILES:
-            yield LeftOut(path, "a hidden or system file")
-        elif entry.is_symlink() and not os.path.exists(path):  # noqa: PTH110
-            yield LeftOut(path, "a link that leads nowhere")
-        elif entry.is_file():
-            yield path
-        elif entry.is_dir() and path.resolve() not in above:
-            yield from _files(path, above)
-        else:
-            yield LeftOut(path, "a special file, or a link back to a folder above")
+    return walk(root, "", ())

@@ -31,6 +31,7 @@ class Record(NamedTuple):
     line: int
     cells: dict[str, str]
     delimiter: str
+    folder: Path  # the table's
 
     def error(self, problem: str) -> BadInput:
         return _error(f"{self.table}, line {self.line}", problem)
@@ -48,21 +49,21 @@ class Record(NamedTuple):
             # Windows has other slashes, and macOS stores accents apart from their letters.
             plain = text.replace("\\", "/")
             spellings = [text, plain, *(unicodedata.normalize(f, plain) for f in ("NFC", "NFD"))]
-            found = (each for each in spellings if os.path.lexists(self.table.parent / each))
+            found = (each for each in spellings if os.path.lexists(self.folder / each))
             text = next(found, plain)
-        return self.table.parent / text
+        return self.folder / text
 
     def landmarks(self) -> NDArray[np.float64] | None:
-        filled = [column for column in POINT_COLUMNS if self.cells.get(column)]
-        if not filled:
+        cells = list(map(self.cells.get, POINT_COLUMNS))
+        if not any(cells):
             return None
-        wanted = POINT_COLUMNS if filled[-1] in POINT_COLUMNS[6:] else POINT_COLUMNS[:6]
-        if missing := [column for column in wanted if column not in filled]:
-            raise self.error(f"{missing[0]} is missing: give five points, the first three or none")
-        return np.array([self._number(column) for column in wanted]).reshape(-1, 2)
+        wanted = POINT_COLUMNS if any(cells[6:]) else POINT_COLUMNS[:6]
+        return np.array(list(map(self._number, wanted))).reshape(-1, 2)
 
     def _number(self, column: str) -> float:
-        cell = text = self.cells[column]
+        cell = text = self.cells.get(column, "")
+        if not cell:
+            raise self.error(f"{column} is missing: give five points, the first three or none")
         if "," in text:
             # Semicolons separate the cells where a comma marks the decimals.
             if self.delimiter != ";" and re.fullmatch(r"-?\d{1,3},\d{3}", text):
@@ -92,16 +93,18 @@ def read_table(table: Path, required: Sequence[str]) -> Iterator[Record]:
     header, delimiter, skipped = _find_header(table, text, required)
     lines = itertools.islice(io.StringIO(text), skipped, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    folder = table.parent
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
-            if not any(cells) or _is_header(row, required):
+            cells = list(map(str.strip, row))
+            joined = "".join(cells)
+            if not joined or ("path" in joined.lower() and _is_header(row, required)):
                 continue
             named = dict(zip(header, cells, strict=False))
-            record = Record(table, skipped + reader.line_num, named, delimiter)
+            record = Record(table, skipped + reader.line_num, named, delimiter, folder)
             if any(cells[len(header) :]):
                 raise record.error(f"more cells than columns: quote a cell that has {delimiter!r}")
-            if any("\n" in named.get(column, "") for column in _COLUMNS):
+            if "\n" in joined and any("\n" in named.get(column, "") for column in _COLUMNS):
                 raise record.error("a cell runs over several lines: is a quote left open?")
             yield record
     except csv.Error as error:
@@ -113,12 +116,11 @@ def _error(where: object, problem: str) -> BadInput:
 
 
 def _column(cell: str) -> str:
-    return re.sub(r"[\s-]+", "_", cell.strip().lower())
+    return "_".join(cell.lower().replace("-", " ").split())
 
 
 def _is_header(row: Sequence[str], required: Sequence[str]) -> bool:
-    names = [cell.strip().lower() for cell in row]
-    return "path" in names and set(required) <= set(map(_column, row))
+    return set(required) <= set(map(_column, row))
 
 
 def _find_header(table: Path, text: str, required: Sequence[str]) -> tuple[list[str], str, int]:

@@ -97,6 +97,6 @@ class Resamples:
     @staticmethod
     def _shares(counts: NDArray[np.int32], weights: NDArray[np.float32]) -> Floats:
         present = np.flatnonzero(counts.any(1))
-        drawn = weights[:, present] @ counts[present].astype(np.float32)
-        reaching = np.cumsum(drawn[:, ::-1], 1, np.float64)[:, ::-1]
+        own = np.cumsum(counts[present, ::-1], 1, np.int32)[:, ::-1]
+        reaching = weights[:, present] @ own.astype(np.float32, order="C")
         return share(reaching[:, 1:], reaching[:, :1])

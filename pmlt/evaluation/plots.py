@@ -109,7 +109,8 @@ def draw(
         figure, axes = _sheet()
         plot(axes, tables)
         if len(names) > 1:
-            legend = axes.legend(axes.lines[: len(names)], range(len(names)), frameon=False)
+            # Matplotlib would hide a name that starts with an underscore, and typeset one with $.
+            legend = axes.legend(axes.lines[: len(names)], ["-"] * len(names), frameon=False)
             for text, name in zip(legend.get_texts(), names, strict=True):
                 text.set(text=name, parse_math=False)
         yield title, figure

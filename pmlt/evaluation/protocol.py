@@ -9,7 +9,7 @@ from pmlt.data.faces import Row
 from pmlt.errors import BadInput
 from pmlt.evaluation.metrics import Indices
 
-_FITTING = ("train", "calibrate")
+FITTING = ("train", "calibrate")
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,6 @@ class Protocol:
         return {name: np.array(groups[name], np.intp) for name in sorted(groups)}
 
 
-def measurable(rows: Sequence[Row]) -> list[Row]:
-    """Leaves out the rows for fitting a model, unless there are no others."""
-    return [row for row in rows if row.role not in _FITTING] or list(rows)
-
-
 def choose(rows: Sequence[Row], enrollable: Sequence[bool]) -> Protocol:
     """Follows the roles. Where there are none, it enrols a person's first enrollable picture."""
     references = [row for row in rows if row.role == "enroll"]
@@ -63,7 +58,7 @@ def choose(rows: Sequence[Row], enrollable: Sequence[bool]) -> Protocol:
         description = "The table's roles say what is enrolled and what is a probe."
     else:
         opening = "No roles are given" if len(free) == len(rows) else "Where no role is given"
-        if rows[0].role in _FITTING:
+        if rows[0].role in FITTING:
             opening = "These rows are for fitting, and flatter a model that was fitted on them"
         description = (
             f"{opening}: each person's first good picture is enrolled, and the others are probes."

@@ -18,7 +18,7 @@ from pmlt.evaluation import scoring
 from pmlt.evaluation.figures import Figure, Settings, Trials, figures
 from pmlt.evaluation.intervals import Resamples
 from pmlt.evaluation.metrics import McNemar, mcnemar
-from pmlt.evaluation.protocol import Protocol, choose, measurable
+from pmlt.evaluation.protocol import FITTING, Protocol, choose
 from pmlt.evaluation.scores import ScoreTable
 from pmlt.face import Face
 
@@ -84,15 +84,19 @@ def evaluate(
     """Tries each of the named `models` on the same enrolment pictures and probes."""
     settings = settings or Settings()
     one_in(settings.far)
-    found = read_faces(faces, landmarks=landmarks)
-    rows = measurable(found.rows)
+    found = read_faces(faces, landmarks=landmarks, without=FITTING)
+    rows = found.rows
     if settings.locate:
         rows = [replace(row, landmarks=None) for row in rows]
     protocol, results = None, []
     for name, engine in (models or {"default": Engine()}).items():
         acquired = _acquire(engine, rows, settings, partial(progress, f"{name}: reading pictures"))
         if protocol is None:
-            lost = {row: error for row, error in acquired.items() if _is_unreadable(error)}
+            lost = {
+                row: error
+                for row, error in acquired.items()
+                if isinstance(error, BadInput) and error.reason != "bad_landmarks"
+            }
             found.left_out += [LeftOut.because(row.path, error) for row, error in lost.items()]
             rows = [row for row in rows if row not in lost]
             if not rows:
@@ -119,10 +123,6 @@ def _acquire(
             acquired[row] = face
             report(len(acquired), len(rows))
     return acquired
-
-
-def _is_unreadable(outcome: Face | Error) -> bool:
-    return isinstance(outcome, BadInput) and outcome.reason != "bad_landmarks"
 
 
 def _is_enrollable(outcome: Face | Error) -> bool:

@@ -18,6 +18,8 @@ from pmlt.gallery import Gallery
 from pmlt.gallery.gallery import Enrolment
 
 _TASK = 1 << 20  # comparisons
+_TALLEST_TASK = 64  # probes
+_LEAST_TASKS = 32  # so that no core waits long for the last one
 _MOST_STRANGER_COMPARISONS = 20_000_000
 
 
@@ -56,7 +58,7 @@ class Door:
         gallery, columns = self._gallery()
         faces = {row: face for row, face in enumerate(probes) if face is not None}
         if faces and len(columns):
-            out[np.ix_(list(faces), columns)] = gallery.scores(faces.values())
+            out[np.ix_(np.fromiter(faces, np.intp), columns)] = gallery.scores(faces.values())
 
 
 def _block(
@@ -74,7 +76,7 @@ def score_all(
     probes: Sequence[Face | None],
     report: Callable[[int, int], None],
 ) -> NDArray[np.float32]:
-    height = int(np.clip(_TASK // columns, 1, 64))
+    height = max(1, min(_TASK // columns, len(probes) // _LEAST_TASKS, _TALLEST_TASK))
     starts = range(0, len(probes), height)
     blocks = parallel.map(
         partial(_block, doors, columns), (probes[start : start + height] for start in starts)
