@@ -57,8 +57,9 @@ void fill_rows(Rows& out, Value value) {
 
 // `table` has a row of floats for each of its roles, a column for each channel.
 void require_shapes(const Rows& x, const Rows& other, const Array<float>& table, int roles) {
-  require(x.ndim() == 2 && x.shape(1) <= kMostChannels && other.ndim() == 2 && other.size() == x.size() &&
-          other.shape(1) == x.shape(1) && table.size() == roles * x.shape(1));
+  require(x.ndim() == 2 && x.shape(1) <= kMostChannels && other.ndim() == 2 &&
+          other.size() == x.size() && other.shape(1) == x.shape(1) &&
+          table.size() == roles * x.shape(1));
 }
 
 // y = max(x gain + offset, floor), from a table whose first rows are the gains and the offsets.

@@ -4,11 +4,12 @@ import argparse
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 import pmlt
 from pmlt.data.faces import Row
-from pmlt.evaluation import ScoreTable
+from pmlt.evaluation import ScoreTable, plots
 from pmlt.modelfile.container import pack, unpack
 from pmlt.modelfile.terminal import MatcherSection
 from tools.benchmarks import spoil
@@ -76,18 +77,32 @@ def print_table(title: str, columns: Sequence[str], rows: dict[str, list[str]]) 
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
+def draw(tables: dict[str, list[ScoreTable]], path: str) -> None:
+    figure = Figure(figsize=(12, 3.3), layout="constrained")
+    for n, axes in enumerate(figure.subplots(1, len(SETS))):
+        plots.det(axes, [row[n] for row in tables.values()])
+        axes.set_title(SETS[n])
+        axes.tick_params(labelsize=8)
+        axes.grid(alpha=0.3)
+    figure.legend(axes.lines[: len(tables)], tables, loc="outside right center", frameon=False)
+    figure.savefig(path, dpi=100)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model")
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--plot", metavar="PNG", help="draw the DET curves")
     parser.add_argument("--spoiled", nargs="*", default=["orl", "lfw"], choices=SETS)
     options = parser.parse_args()
     engine = pmlt.Engine(options.model)
     others = {} if options.no_peers else peers(engine)
     print("rank 1 % / equal error % / false non-match % at a false-match rate of 0.1%")
     systems = {"pmlt": ours(engine), **others}
-    rows = {n: [rates(measure(s, name, spoil.clean)) for name in SETS] for n, s in systems.items()}
-    print_table("system", SETS, rows)
+    tables = {n: [measure(s, name, spoil.clean) for name in SETS] for n, s in systems.items()}
+    print_table("system", SETS, {name: list(map(rates, row)) for name, row in tables.items()})
+    if options.plot:
+        draw(tables, options.plot)
     others.pop("LBPH", None)
     for name in options.spoiled:
         rows = {

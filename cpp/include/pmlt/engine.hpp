@@ -34,10 +34,14 @@ class Engine {
     if (workspace.size < model.workspace_bytes()) return Status::WorkspaceTooSmall;
     model_ = &model;
     arena_ = Arena(workspace.data);
+    room_ = workspace.size;
     return Status::Ok;
   }
 
-  bool is_open() const { return model_ != nullptr && model_->is_open(); }
+  // The model may have been opened again since, on a file that needs more room.
+  bool is_open() const {
+    return model_ != nullptr && model_->is_open() && model_->workspace_bytes() <= room_;
+  }
   const Model& model() const { return *model_; }
 
   // Fills `faces` with the largest ones in the frame, largest first.
@@ -145,6 +149,7 @@ class Engine {
 
   const Model* model_ = nullptr;
   Arena arena_;
+  size_t room_ = 0;
 };
 
 }  // namespace pmlt

@@ -35,6 +35,7 @@ class Model {
     learned_ = !container_.section("NETW").empty();
     if (!learned_ && !kWithThesis) return Status::RecipeLeftOut;
     PMLT_TRY(learned_ ? terminal_.open(container_, bank_) : thesis_.open(container_, bank_));
+    workspace_bytes_ = measure_workspace();
     open_ = true;
     return Status::Ok;
   }
@@ -58,14 +59,7 @@ class Model {
   uint64_t template_hash() const { return container_.template_hash(); }
 
   // What an Engine needs, at any alignment. The same on every processor.
-  size_t workspace_bytes() const {
-    const size_t recipe_bytes = with_recipe([](const auto& recipe) {
-      return std::max(recipe.describe_scratch_bytes(), recipe.score_scratch_bytes());
-    });
-    const size_t beside_crop =
-        std::max({Aligner::kScratchBytes, quality_.scratch_bytes(locator_), recipe_bytes});
-    return Arena::kAlignment + std::max(kCropBytes + beside_crop, locator_.scratch_bytes());
-  }
+  size_t workspace_bytes() const { return workspace_bytes_; }
 
   const Container& container() const { return container_; }
   const Aligner& aligner() const { return aligner_; }
@@ -75,6 +69,16 @@ class Model {
   const QualityCheck& quality() const { return quality_; }
 
  private:
+  size_t measure_workspace() const {
+    const size_t recipe_bytes = with_recipe([](const auto& recipe) {
+      return std::max(recipe.describe_scratch_bytes(), recipe.score_scratch_bytes());
+    });
+    const size_t beside_crop =
+        std::max({Aligner::kScratchBytes, quality_.scratch_bytes(locator_), recipe_bytes});
+    return Arena::kAlignment + std::max(kCropBytes + beside_crop, locator_.scratch_bytes());
+  }
+
+  size_t workspace_bytes_ = 0;
   bool open_ = false;
   bool learned_ = false;
   Container container_;
