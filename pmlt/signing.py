@@ -10,6 +10,7 @@ from nacl.exceptions import BadSignatureError
 from nacl.signing import SigningKey, VerifyKey
 
 from pmlt import files, native
+from pmlt.device import selftest
 from pmlt.errors import BadInput, BadModel
 from pmlt.modelfile.container import numbers, pack, unpack
 
@@ -54,13 +55,18 @@ def make_keys(secret: Path, public: Path) -> bytes:
 
 def sign(file: bytes, secret: KeyLike, revision: int) -> bytes:
     """The model with this signature in place of any other. Its templates stay valid."""
-    native.core().OwnedModel(file)
+    selftest.run(file)  # Every terminal would refuse it after the update.
     key = SigningKey(read_key(secret, "secret"))
     claim = numbers(_ED25519, _checked_revision(revision)) + bytes(key.verify_key)[:_KEY_ID_BYTES]
     sections = unpack(file)
     draft = pack({**sections, "SIGN": claim + bytes(_SIGNATURE_BYTES)})
     proof = key.sign(draft[: -_SIGNATURE_BYTES - _CHECKSUM_BYTES]).signature
     return pack({**sections, "SIGN": claim + proof})
+
+
+def same_model(first: bytes, second: bytes) -> bool:
+    """Whether they differ at most in their signatures."""
+    return unpack(first) | {"SIGN": b""} == unpack(second) | {"SIGN": b""}
 
 
 def claimed_signature(file: bytes) -> Signature | None:

@@ -7,15 +7,18 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pmlt import files, native
+from pmlt.device import selftest
 from pmlt.engine import Engine
 from pmlt.errors import BadInput
 
-_FIRST_LINE = "/* Made by pmlt export. */\n"
+_FIRST_LINE = "/* Made by pmlt export. */"
+_MAGIC_BYTES = 8
 _BYTES_IN_A_LINE = 24
 
 
 def write_model(engine: Engine, output: Path, name: str = "pmlt_model") -> list[Path]:
     """As `write`, with the sizes of the buffers that the model needs."""
+    selftest.run(engine.file)
     template_bytes = engine.native.template_bytes()
     constants = {
         "workspace_bytes": engine.native.workspace_bytes(),
@@ -45,7 +48,7 @@ def write(
     if not output.name:
         raise BadInput(f"{output} is a folder, but the export needs a file name")
     prefix, suffix = name.upper(), output.suffix.lower()
-    top = f"{_FIRST_LINE}{_comment(note)}#include <stdalign.h>\n#include <stdint.h>\n\n"
+    top = f"{_FIRST_LINE}\n{_comment(note)}#include <stdalign.h>\n#include <stdint.h>\n\n"
     array = f"const uint8_t {name}_data[{len(data)}]"
     defines = "".join(
         f"#define {prefix}_{key.upper()} {int(value)}U\n"
@@ -61,19 +64,31 @@ def write(
         contents = {output: (top + declaration + definition).encode()}
     else:
         contents, declaration = {output: data}, ""
-    if beside != output and beside.exists() and not _is_ours(beside):
+    if beside != output and not _is_free(beside, _FIRST_LINE.encode()):
         raise BadInput(f"the constants go in {beside}, but another file has that name", "exists")
     guard = f"{prefix}_EXPORT_H"
     header = f"{top}#ifndef {guard}\n#define {guard}\n\n{defines}{declaration}\n#endif\n"
     contents[beside] = header.encode()
+    _check_replaceable(output, contents[output])
     for path, content in contents.items():
         files.replace(path, content, private=private)
     return list(contents)
 
 
-def _is_ours(header: Path) -> bool:
-    with header.open(errors="replace") as file:
-        return file.read(len(_FIRST_LINE)) == _FIRST_LINE
+def _check_replaceable(output: Path, content: bytes) -> None:
+    """An export replaces only an earlier one of its kind, and never a trained model."""
+    is_source = content.startswith(_FIRST_LINE.encode())
+    known = len(_FIRST_LINE) if is_source else _MAGIC_BYTES
+    if not _is_free(output, content if output.suffix.lower() == ".pmlt" else content[:known]):
+        raise BadInput(f"{output} holds something else, so it is not overwritten", "exists")
+
+
+def _is_free(path: Path, start: bytes) -> bool:
+    """Whether nothing is stored there, or only something that starts like this."""
+    if not path.is_file():
+        return True
+    with path.open("rb") as file:
+        return file.read(len(start)) in (start, b"")
 
 
 def _comment(text: str) -> str:

@@ -2,7 +2,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import pmlt
+from pmlt.device import selftest
 from pmlt.device.emulator import CORES
+from pmlt.modelfile.container import numbers, pack, unpack
+from pmlt.thesis.layout import Layout
+from tests.fuzz import seeds
 
 
 @pytest.fixture(scope="session")
@@ -15,6 +20,15 @@ def core(need):
         return CORES[name]
 
     return find
+
+
+@pytest.fixture(scope="session")
+def thesis_engine(engine):
+    """The thesis recipe at full size with every stage, and with made-up parameters."""
+    own = seeds.thesis(Layout(), 16, "g", general=True, light_rounds=1, anchors=2)
+    borrowed = {tag: unpack(engine.file)[tag] for tag in ("LOCR", "QUAL")}
+    borrowed["CALB"] = numbers(0, 1, *[knot << 15 for knot in range(-9, 10)] * 2)
+    return pmlt.Engine(selftest.renew(pack(borrowed | own)))
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 import pmlt
+from pmlt import signing
 from pmlt.device import export
 from pmlt.modelfile.container import pack, unpack
 
@@ -46,11 +47,36 @@ def test_an_image_is_the_model_with_a_header_beside_it(engine, tmp_path):
     assert "For research." in header.read_text()
 
 
-def test_another_header_is_not_overwritten(tmp_path):
-    (tmp_path / "door.h").write_text("void open_door(void);")
-    with pytest.raises(pmlt.BadInput, match=r"door\.h"):
-        export.write(DATA, tmp_path / "door.bin", "door", {})
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["void open_door(void);"]
+@pytest.mark.parametrize(
+    ("output", "existing", "content"),
+    [
+        ("door.bin", "door.h", b"void open_door(void);"),
+        ("door.h", "door.h", b"void open_door(void);"),
+        ("door.c", "door.c", b"/* Made by us. */"),
+        ("acme.secret", "acme.secret", b"pmlt-secret-key"),
+        ("door.pmlt", "door.pmlt", DATA[:-1] + b"?"),
+    ],
+)
+def test_another_file_is_not_overwritten(tmp_path, output, existing, content):
+    (tmp_path / existing).write_bytes(content)
+    with pytest.raises(pmlt.BadInput, match=existing):
+        export.write(DATA, tmp_path / output, "door", {})
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [content]
+
+
+@pytest.mark.parametrize("name", ["door.bin", "door.h", "door.c"])
+def test_an_earlier_export_is_replaced(tmp_path, name):
+    export.write(DATA, tmp_path / name, "door", {})
+    written = export.write(DATA + b"more", tmp_path / name, "door", {})
+    assert f"DOOR_BYTES {len(DATA) + 4}U" in written[-1].read_text()
+
+
+def test_a_model_that_would_fail_at_the_door_is_not_exported_or_signed(engine, tmp_path):
+    stale = pack({**unpack(engine.file), "TEST": b"\1" + bytes(27)})
+    with pytest.raises(pmlt.BadModel, match="test results"):
+        export.write_model(pmlt.Engine(stale), tmp_path / "model.bin")
+    with pytest.raises(pmlt.BadModel, match="test results"):
+        signing.sign(stale, bytes(32), 1)
 
 
 @pytest.mark.parametrize("name", ["", "1st", "a[1]; int b", "dör", "door\n"])

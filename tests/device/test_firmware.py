@@ -67,23 +67,32 @@ def test_it_enrols_restarts_and_identifies_within_its_budgets(door, engine, port
     assert code + len(engine.file) <= door.limits["flash_bytes"]
 
 
-def test_it_stays_shut_after_a_failed_self_test(door, engine):
+def test_it_stays_shut_with_a_model_that_it_cannot_run(door, engine, thesis_engine):
     model = door.folder / "model.bin"
-    model.write_bytes(pack({**unpack(engine.file), "TEST": b"\1" + bytes(27)}))
-    with pytest.raises(pmlt.Error, match="start reason=self_test_failed"):
-        door.run([])
+    stale = pack({**unpack(engine.file), "TEST": b"\1" + bytes(27)})
+    for file, reason in [(stale, "self_test_failed"), (thesis_engine.file, "recipe_left_out")]:
+        model.write_bytes(file)
+        with pytest.raises(pmlt.Error, match=f"start reason={reason}"):
+            door.run([])
     model.write_bytes(engine.file)
 
 
-@pytest.mark.parametrize(("name", "primitives"), [("aarch64-dot", "neon-dot"), ("arm", "neon")])
-def test_arm_linux_gives_the_same_scores(core, engine, face_set, name, primitives):
+@pytest.mark.parametrize(
+    ("name", "primitives", "recipe"),
+    [
+        ("aarch64-dot", "neon-dot", "engine"),
+        ("arm", "neon", "engine"),
+        ("cortex-m55", "helium", "thesis_engine"),
+    ],
+)
+def test_a_device_gives_the_same_scores(core, face_set, request, name, primitives, recipe):
     core(name)
-    report = check.run(engine, face_set("orl"), name, most=5)
+    report = check.run(request.getfixturevalue(recipe), face_set("orl"), name, most=5)
     assert (report.primitives, report.faces, report.scores) == (primitives, 5, 30)
     assert report.differences == []
 
 
-def test_the_check_shows_a_device_that_differs(core, engine, face_set, monkeypatch, tmp_path):
+def test_the_check_shows_a_device_that_differs(core, thesis_engine, face_set, monkeypatch, tmp_path):
     core("cortex-m4")
     run = emulator.Core.run
 
@@ -95,7 +104,7 @@ def test_the_check_shows_a_device_that_differs(core, engine, face_set, monkeypat
     monkeypatch.setattr(emulator.Core, "run", one_score_off)
     first, second = face_set("london")[:2]
     rows = [replace(first, landmarks=None), replace(first, path=tmp_path / "gone.jpg"), second]
-    report = check.run(engine, rows, "cortex-m4")
+    report = check.run(thesis_engine, rows, "cortex-m4")
     assert (report.faces, len(report.left_out), report.identical) == (2, 1, False)
     assert [line.split(":")[0] for line in report.differences] == [str(second.path)]
 

@@ -98,6 +98,19 @@ def test_the_commands_make_keys_and_sign(cli, tmp_path):
     assert signing.claimed_signature(model.read_bytes()).revision == 3
 
 
+def test_signing_replaces_no_other_model(cli, thesis_engine, tmp_path):
+    signing.make_keys(tmp_path / "secret", tmp_path / "public")
+    trained = tmp_path / "trained.pmlt"
+    trained.write_bytes(thesis_engine.file)
+    options = ["-o", trained, "--key", tmp_path / "secret", "--revision", 1]
+    forgot_to_name_it = cli("sign", *options)
+    assert forgot_to_name_it.status == 2 and "another model" in forgot_to_name_it.err
+    assert trained.read_bytes() == thesis_engine.file
+    assert cli("sign", trained, *options).status == cli("sign", "--model", trained, *options).status
+    trusted = pmlt.Engine(trained, trust=signing.Trust(tmp_path / "public", 1))
+    assert trusted.native.template_hash() == thesis_engine.native.template_hash()
+
+
 def test_a_key_file_from_a_windows_editor_reads(tmp_path):
     path = tmp_path / "door.public"
     path.write_bytes(f"\ufeffpmlt-public-key {public(OLD).hex().upper()} \r\n\r\n".encode())
