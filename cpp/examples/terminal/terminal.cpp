@@ -1,7 +1,7 @@
 // A door on Linux. It reads raw frames, gives each visit one attempt, and prints a line of JSON for
 // each event. It cannot tell a face from a photograph: see the threats in docs/integration.md.
 //
-//   ffmpeg -i /dev/video0 -s 640x480 -pix_fmt gray -f rawvideo - |
+//   ffmpeg -i /dev/video0 -vf scale=-2:480,crop=640:480 -pix_fmt gray -f rawvideo - |
 //     terminal staff.gallery --size 640x480 --one-in 10000
 #include <iostream>
 #include <optional>
