@@ -62,7 +62,8 @@ Status list(const Gallery& gallery, std::vector<Listed>& people) {
 }
 
 py::tuple to_tuple(const PersonInfo& info) {
-  return py::make_tuple(to_bytes(info.key), to_bytes(info.data), info.pictures, info.damaged);
+  return py::make_tuple(to_bytes(info.key), to_bytes(info.data), info.pictures, info.damaged,
+                        info.version);
 }
 
 // The revision, and the people unless that is still the `known` one.
@@ -82,6 +83,15 @@ py::tuple person(OwnedGallery& owner, const std::string& key) {
   PersonInfo info;
   owner.read([&](const Gallery& gallery) { return gallery.person(key, info); });
   return to_tuple(info);
+}
+
+bool was_removed(OwnedGallery& owner, const std::string& key) {
+  bool removed = false;
+  owner.read([&](const Gallery& gallery) {
+    removed = gallery.was_removed(key);
+    return Status::Ok;
+  });
+  return removed;
 }
 
 py::list pictures(OwnedGallery& owner, const std::string& key, bool with_crops) {
@@ -129,43 +139,42 @@ Array<double> scores(OwnedGallery& owner, const Faces& probes) {
   return Array<double>({faces.size(), listed.size()}, table.release()->data(), keeper);
 }
 
-// A key, faces, their dates, the data, and what to replace.
+// A key, faces, their dates, the data, what to replace, and the version.
 using Request =
-    std::tuple<std::string, Faces, std::vector<int64_t>, std::optional<std::string>, int>;
+    std::tuple<std::string, Faces, std::vector<int64_t>, std::optional<std::string>, int, uint64_t>;
 
 struct Refusal {
   size_t request;
   size_t picture;  // SIZE_MAX where no one picture is at fault
-  Status status;
-  Decision decision;
+  Verdict verdict;
 };
 
 // Enrols what it can of one request. With `go_on`, that is all but the refused pictures.
 Status enroll_one(Gallery& gallery, const Request& request, bool force, bool go_on, size_t number,
                   std::vector<Refusal>& refusals) {
-  const auto& [key, faces, dates, data, replace] = request;
+  const auto& [key, faces, dates, data, replace, version] = request;
   std::vector<NewPicture> pictures;
-  std::vector<size_t> positions;
   for (size_t i = 0; i < faces.size(); ++i) {
     const bool cropped = faces[i]->crop.size() == kCropBytes;
     pictures.push_back({&faces[i]->face, dates[i], cropped ? faces[i]->crop.data() : nullptr});
-    positions.push_back(i);
   }
-  for (;;) {
-    Objection objection{SIZE_MAX, {}};
-    EnrollOptions options;
-    options.force = force;
-    options.replace = replace;
-    options.data = data;
-    options.objection = &objection;
-    const Status status = gallery.enroll(key, {pictures.data(), pictures.size()}, options);
-    if (status == Status::Ok || static_cast<int>(status) >= 400) return status;
-    const size_t at = objection.picture;
-    refusals.push_back({number, at != SIZE_MAX ? positions[at] : at, status, objection.decision});
-    if (!go_on || at == SIZE_MAX || pictures.size() == 1) return Status::Ok;
-    pictures.erase(pictures.begin() + static_cast<ptrdiff_t>(at));
-    positions.erase(positions.begin() + static_cast<ptrdiff_t>(at));
+  std::vector<Verdict> verdicts(pictures.size());
+  EnrollOptions options;
+  options.force = force;
+  options.replace = replace;
+  options.data = data;
+  options.pass_over = go_on;
+  options.verdicts = verdicts.data();
+  options.version = version;
+  const Status status = gallery.enroll(key, {pictures.data(), pictures.size()}, options);
+  if (static_cast<int>(status) >= 400) return status;
+  bool explained = status == Status::Ok;
+  for (size_t i = 0; i < verdicts.size(); ++i) {
+    if (verdicts[i].status != Status::Ok) refusals.push_back({number, i, verdicts[i]});
+    explained = explained || verdicts[i].status == status;
   }
+  if (!explained) refusals.push_back({number, SIZE_MAX, {status, {}}});
+  return Status::Ok;
 }
 
 // One transaction. Gives the refusals.
@@ -191,7 +200,8 @@ py::list enroll(OwnedGallery& owner, const std::vector<Request>& requests, bool 
   py::list rows;
   for (const Refusal& refusal : refusals) {
     rows.append(py::make_tuple(refusal.request, static_cast<ptrdiff_t>(refusal.picture),
-                               to_error(refusal.status), to_tuple(refusal.decision)));
+                               to_error(refusal.verdict.status),
+                               to_tuple(refusal.verdict.decision)));
   }
   return rows;
 }
@@ -217,14 +227,14 @@ void freeze_enrolled(OwnedGallery& owner) {
 
 py::tuple to_tuple(const Transfer& done) {
   return py::make_tuple(done.people, done.removals, done.site, done.current, done.barred,
-                        done.damaged);
+                        done.damaged, done.conflicts, to_bytes(done.conflict));
 }
 
 py::tuple export_records(OwnedGallery& owner, const py::function& write,
                          const std::vector<std::string>& only, bool codes_only, bool crops,
-                         const py::object& box) {
+                         bool removals_only, Cipher* cipher) {
   const std::vector<std::string_view> keys(only.begin(), only.end());
-  const Sealer sealer = to_sealer(box);
+  const Sealer sealer = Cipher::sealer(cipher);
   const Sink sink{write.ptr(), [](void* function, const uint8_t* data, size_t size) {
                     const py::gil_scoped_acquire locked;
                     py::handle(static_cast<PyObject*>(function))(to_python({data, size}));
@@ -232,16 +242,16 @@ py::tuple export_records(OwnedGallery& owner, const py::function& write,
                   }};
   Transfer done;
   owner.hold([&](Gallery& gallery) {
-    return gallery.export_records(sink, done,
-                                  {{keys.data(), keys.size()}, codes_only, crops, &sealer});
+    return gallery.export_records(
+        sink, done, {{keys.data(), keys.size()}, codes_only, crops, &sealer, removals_only});
   });
   return to_tuple(done);
 }
 
-py::tuple import_records(OwnedGallery& owner, const py::buffer& records, const py::object& box,
+py::tuple import_records(OwnedGallery& owner, const py::buffer& records, Cipher* cipher,
                          size_t pictures) {
   const py::buffer_info memory = records.request();
-  const Sealer sealer = to_sealer(box);
+  const Sealer sealer = Cipher::sealer(cipher);
   Transfer done;
   const auto apply = [&](Gallery& gallery) {
     Bytes rest{static_cast<const uint8_t*>(memory.ptr), static_cast<size_t>(memory.size)};
@@ -290,6 +300,7 @@ void define_backings(py::module_& module) {
       .def("create", [](File& file, const std::string& path,
                         const py::bytes& model) { check(file.create(path, view(model)), file); })
       .def("publish", [](File& file) { check(file.publish(), file); })
+      .def("restore_length", [](File& file) { check(file.restore_length(), file); })
       .def("discard", &File::discard)
       .def("model", [](const File& file) { return to_python(file.model()); });
 }
@@ -302,6 +313,9 @@ const Part part([](py::module_& module) {
   module.attr("MOST_PICTURES") = kMostPictures;
   module.attr("REPLACE_NOTHING") = EnrollOptions::kNothing;
   module.attr("REPLACE_ALL") = EnrollOptions::kAll;
+
+  py::class_<Cipher>(module, "Cipher", py::module_local())
+      .def(py::init<const py::bytes&, uintptr_t, uintptr_t, uintptr_t>());
 
   py::class_<Attempt>(module, "Attempt", py::module_local())
       .def(py::init([](const std::optional<std::string>& key, uint32_t one_in, uint32_t frames,
@@ -334,8 +348,8 @@ const Part part([](py::module_& module) {
              });
            })
       .def("remove",
-           [](OwnedGallery& owner, Key key) {
-             owner.change([&](Gallery& gallery) { return gallery.remove(key); });
+           [](OwnedGallery& owner, Key key, int64_t date) {
+             owner.change([&](Gallery& gallery) { return gallery.remove(key, date); });
            })
       .def("inspect", [](OwnedGallery& owner) { owner.hold(inspect); })
       .def("repair",
@@ -344,6 +358,7 @@ const Part part([](py::module_& module) {
            })
       .def("people", &people)
       .def("person", &person)
+      .def("was_removed", &was_removed)
       .def("pictures", &pictures)
       .def("scores", &scores)
       .def("enroll", &enroll)

@@ -8,39 +8,11 @@
 #include <memory>
 #include <string>
 
+#include "engine/cipher.hpp"
 #include "engine/types.hpp"
 #include "pmlt/posix/shared_gallery.hpp"
 
 namespace pmlt::binding {
-
-// `box` is a pmlt.gallery.sealing.Box or None. It outlives the sealer.
-inline Sealer to_sealer(const py::object& box) {
-  if (box.is_none()) return {};
-  Sealer sealer{box.ptr()};
-  sealer.seal = [](void* context, const uint8_t* bound, size_t bound_size, uint8_t* text,
-                   size_t size, uint8_t* tag) {
-    const py::gil_scoped_acquire locked;
-    const py::bytes sealed =
-        py::handle(static_cast<PyObject*>(context))
-            .attr("seal")(to_python({bound, bound_size}), to_python({text, size}));
-    if (view(sealed).size != size + kSealBytes) return false;
-    std::memcpy(text, view(sealed).data, size);
-    std::memcpy(tag, view(sealed).data + size, kSealBytes);
-    return true;
-  };
-  sealer.open = [](void* context, const uint8_t* bound, size_t bound_size, uint8_t* text,
-                   size_t size, const uint8_t* tag) {
-    const py::gil_scoped_acquire locked;
-    const py::object plain =
-        py::handle(static_cast<PyObject*>(context))
-            .attr("open")(to_python({bound, bound_size}), to_python({text, size}),
-                          to_python({tag, kSealBytes}));
-    if (plain.is_none() || py::len(plain) != size) return false;
-    std::memcpy(text, view(plain).data, size);
-    return true;
-  };
-  return sealer;
-}
 
 // Names the operating system's cause, if there is one.
 inline void check(Status status, const posix::Backing& backing) {
@@ -54,18 +26,19 @@ inline void check(Status status, const posix::Backing& backing) {
 }
 
 struct OwnedGallery {
-  py::object kept;  // the backing, the model and the box
+  py::object kept;  // the backing, the model and the cipher
   posix::Backing& backing;
   posix::SharedGallery shared;
 
-  OwnedGallery(const py::object& where, const py::object& model, const py::object& box,
+  OwnedGallery(const py::object& where, const py::object& model, const py::object& cipher,
                bool codes_only, bool keep_crops)
-      : kept(py::make_tuple(where, model, box)),
+      : kept(py::make_tuple(where, model, cipher)),
         backing(where.cast<posix::Backing&>()),
         shared(backing, model.cast<const OwnedModel&>().model,
-               {{}, to_sealer(box), false, codes_only, keep_crops}) {}
+               {{}, Cipher::sealer(cipher.cast<Cipher*>()), false, codes_only, keep_crops}) {}
 
-  // The GIL is given up before the gallery's lock is taken, because a sealer takes it under that.
+  // The GIL is given up before the gallery's lock is taken, because an export's sink takes it under
+  // that.
   template <class Work>
   void run(Work work) {
     Status status = Status::Ok;

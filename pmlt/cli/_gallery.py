@@ -1,16 +1,18 @@
 """What the commands on galleries share."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from pmlt.cli._options import Argument, Option
 from pmlt.cli._output import note, result
-from pmlt.errors import StorageError
+from pmlt.errors import Error, StorageError
 
 if TYPE_CHECKING:
-    from pmlt.gallery import Decision, Summary, Transfer
+    from pmlt.gallery import Decision, Gallery, Summary, Transfer
 
 GalleryFile = Annotated[Path, Argument(metavar="GALLERY", help="A gallery file.")]
 PersonKey = Annotated[str, Argument(metavar="PERSON", help="The person's key.")]
@@ -25,6 +27,45 @@ GalleryModel = Annotated[
     Path | None,
     Option("--model", metavar="MODEL", help="A model in place of the one in the gallery."),
 ]
+
+_ADVICE = {
+    "secret_needed": "Give the key file: --key for a gallery, --export-key for an export",
+    "not_sealed": "To encrypt it, see 'pmlt migrate --new-key' or 'pmlt export --export-key'",
+    "other_model": "See 'pmlt migrate --help'",
+    "store_damaged": "Keep a copy of the file, and see 'pmlt repair --help'",
+    "read_only": "It is a flash image, or you may not write to the file",
+}
+
+
+@contextmanager
+def advising() -> Iterator[None]:
+    """Adds to a gallery's refusal what to do about it."""
+    try:
+        yield
+    except Error as error:
+        if error.reason in _ADVICE:
+            error.args = (f"{error}. {_ADVICE[error.reason]}",)
+        raise
+
+
+@contextmanager
+def suggesting(gallery: "Gallery", person: str) -> Iterator[None]:
+    """A removal that fails on a capital letter would leave the door open."""
+    try:
+        yield
+    except Error as error:
+        if error.reason == "unknown_person" and not gallery.was_removed(person):
+            from difflib import get_close_matches
+
+            keys = {key.casefold(): key for key in gallery.people}
+            if close := get_close_matches(person.casefold(), keys, cutoff=0.5):
+                error.args = (f"{error}. Similar: {', '.join(repr(keys[key]) for key in close)}",)
+        raise
+
+
+def note_damage(gallery: "Gallery") -> None:
+    if damage := damage_text(gallery.summary()):
+        note(f"{gallery.path} has {damage}. See 'pmlt repair --help'")
 
 
 def count(number: int, one: str, several: str = "") -> str:

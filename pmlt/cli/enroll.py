@@ -1,21 +1,21 @@
 import os
-from dataclasses import replace as changed
 from pathlib import Path
 from typing import Annotated
 
 from pmlt.cli import _options as options
-from pmlt.cli._gallery import GalleryFile, Key, count
+from pmlt.cli._gallery import GalleryFile, Key, advising, count
 from pmlt.cli._options import Argument, Option
 from pmlt.cli._output import note, note_left_out, progress, result, say
 from pmlt.data.faces import read_faces
+from pmlt.data.pictures import check_picture
 from pmlt.engine import Engine
 from pmlt.errors import BadInput
-from pmlt.gallery import Gallery
+from pmlt.gallery import Enrolment, Gallery
 from pmlt.gallery.bulk import enroll_rows, rows_to_enrol
-from pmlt.gallery.gallery import Enrolment
 from pmlt.gallery.text import data_of, key_of
 
 
+@advising()
 def command(
     path: GalleryFile,
     person: Annotated[str | None, Argument(metavar="PERSON", help="The person's key.")] = None,
@@ -48,12 +48,14 @@ def command(
 
     It creates the gallery if there is none. With --key, a new gallery is encrypted.
     """
-    if faces is not None and any(given is not None for given in (person, data, smallest_face)):
-        raise BadInput("--from takes no PERSON, IMAGE, --data or --smallest-face")
+    if faces is not None and (person is not None or data is not None):
+        raise BadInput("--from takes no PERSON, IMAGE or --data")
     if faces is None and (person is None or not (images or data is not None)):
         raise BadInput("give PERSON and IMAGE, or --from FACES. See 'pmlt enroll --help'")
+    if person is not None and _is_picture(person):
+        raise BadInput(f"{person} is a picture, but GALLERY and PERSON come before the pictures")
     if keep_crops and key is None:
-        raise BadInput("--keep-crops needs --key, because crops show faces", "secret_needed")
+        raise BadInput("--keep-crops needs --key, because crops show faces")
     trusted = options.trust_for(trust, oldest_revision)
     existing = Gallery.open(path, model, key=key, trust=trusted) if os.path.lexists(path) else None
     engine = existing.engine if existing is not None else Engine(model, trust=trusted)
@@ -98,17 +100,20 @@ def command(
         result(as_json, fields, f"{enrolled.key} has {count(enrolled.pictures, 'picture')}")
         return
 
-    found = read_faces(faces)
+    found = read_faces(faces, landmarks=landmarks)
     rows = rows_to_enrol(found.rows)
     if len(rows) < len(found.rows):
         note(f"Taking the {count(len(rows), 'row')} with the role 'enroll'")
-    if landmarks is not None:
-        points = options.landmarks_for(landmarks, *(row.path for row in rows))
-        pairs = zip(rows, points, strict=True)
-        rows = [row if at is None else changed(row, landmarks=at) for row, at in pairs]
     gallery, created = open_or_create()
     with progress() as report:
-        outcome = enroll_rows(gallery, rows, force=force, replace=replace, progress=report)
+        outcome = enroll_rows(
+            gallery,
+            rows,
+            force=force,
+            replace=replace,
+            smallest_face=smallest_face,
+            progress=report,
+        )
     left_out = found.left_out + outcome.left_out
     note_left_out(left_out)
     if outcome.first_error is not None and not outcome.pictures:
@@ -121,3 +126,14 @@ def command(
         f"Enrolled {count(outcome.people, 'person', 'people')} from"
         f" {count(outcome.pictures, 'picture')}, and left out {len(left_out):,}",
     )
+
+
+def _is_picture(word: str) -> bool:
+    """A forgotten PERSON would otherwise enrol someone under the name of their first picture."""
+    if not os.path.isfile(word):  # noqa: PTH113, as Path.is_file raises for some names
+        return False
+    try:
+        check_picture(Path(word))
+    except BadInput:
+        return False
+    return True

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pmlt import files
-from pmlt.cli._gallery import ExportKey, GalleryModel, Key, count, transfer_text
+from pmlt.cli._gallery import ExportKey, GalleryModel, Key, advising, count, transfer_text
 from pmlt.cli._options import Argument, Json, Option
 from pmlt.cli._output import note, result
 from pmlt.device import export
@@ -14,6 +14,7 @@ from pmlt.gallery import Gallery, is_gallery
 _C_SUFFIXES = (".h", ".hpp", ".c", ".cc", ".cpp")
 
 
+@advising()
 def command(
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The file to write.")],
     source: Annotated[
@@ -24,6 +25,9 @@ def command(
         Option("--person", metavar="PERSON", help="Only this person, enrolled or removed."),
     ] = None,
     codes_only: Annotated[bool, Option("--codes-only", help="Leave out the maps.")] = False,
+    removals: Annotated[
+        bool, Option("--removals", help="Only the removals. They suit a door with any model.")
+    ] = False,
     image: Annotated[
         str | None,
         Option("--image", metavar="SIZE", help="A flash image of this size, such as 512K or 1M."),
@@ -51,8 +55,10 @@ def command(
     if is_gallery(output) and (image is None or not _is_image(output)):
         raise BadInput(f"{output} is a gallery, and is never overwritten", "exists")
     of_gallery = source is not None and is_gallery(source)
-    if (its_model or not of_gallery) and (people or codes_only or image or export_key):
-        raise BadInput("--person, --codes-only, --image and --export-key are for a gallery")
+    if (its_model or not of_gallery) and (people or codes_only or removals or image or export_key):
+        raise BadInput(
+            "--person, --codes-only, --removals, --image and --export-key are for a gallery"
+        )
     if source is None or not of_gallery:
         _write_model(Engine(source or model), output, name, as_json)
         return
@@ -64,13 +70,15 @@ def command(
         if image is None:
             if output.suffix.lower() in _C_SUFFIXES:
                 raise BadInput("a gallery as a C array is a flash image, so it needs --image SIZE")
-            done = gallery.export_records(output, people, codes_only=codes_only, key=export_key)
+            done = gallery.export_records(
+                output, people, codes_only=codes_only, removals_only=removals, key=export_key
+            )
             if done.damaged:
                 note(f"left out {count(done.damaged, 'damaged record')}: see 'pmlt list'")
             written, fields, what = [output], done._asdict(), transfer_text(done)
         else:
-            if people:
-                raise BadInput("an image holds the whole gallery, so it takes no --person")
+            if people or removals:
+                raise BadInput("an image holds the whole gallery, not --person or --removals")
             size, block, unit = map(_size, (image, erase_size, program_size))
             flash = gallery.image(size, block, unit, codes_only=codes_only, key=export_key)
             constants = {"erase_bytes": block, "program_bytes": unit}

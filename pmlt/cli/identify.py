@@ -1,9 +1,10 @@
 from pmlt.cli import _options as options
-from pmlt.cli._gallery import GalleryFile, GalleryModel, Key, report_decision
+from pmlt.cli._gallery import GalleryFile, GalleryModel, Key, advising, note_damage, report_decision
 from pmlt.engine import DEFAULT_FAR
 from pmlt.gallery import Gallery
 
 
+@advising()
 def command(
     path: GalleryFile,
     image: options.Image,
@@ -21,4 +22,6 @@ def command(
     with Gallery.open(path, model, key=key, trust=trusted) as gallery:
         (points,) = options.landmarks_for(landmarks, image)
         face = gallery.engine.extract(image, points, smallest_face=smallest_face)
-        return report_decision(gallery.identify(face, far), as_json, "unknown")
+        if not (decision := gallery.identify(face, far)):
+            note_damage(gallery)
+    return report_decision(decision, as_json, "unknown")

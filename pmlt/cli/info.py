@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 from pmlt import files, native
 from pmlt.cli import _options as options
-from pmlt.cli._gallery import GalleryModel, Key, summary_rows
+from pmlt.cli._gallery import GalleryModel, Key, advising, summary_rows
 from pmlt.cli._output import result, table
 from pmlt.engine import Engine
 from pmlt.errors import BadInput
@@ -13,6 +13,7 @@ from pmlt.modelfile.container import unpack
 _DESCRIPTION = ("name", "recipe", "terms", "locator_terms", "training")
 
 
+@advising()
 def command(
     path: Annotated[
         Path | None,

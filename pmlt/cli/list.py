@@ -1,11 +1,20 @@
 from typing import Annotated
 
-from pmlt.cli._gallery import GalleryFile, GalleryModel, Key, count, damage_text
+from pmlt.cli._gallery import (
+    GalleryFile,
+    GalleryModel,
+    Key,
+    advising,
+    count,
+    note_damage,
+    suggesting,
+)
 from pmlt.cli._options import Argument, Json
 from pmlt.cli._output import note, result, table
 from pmlt.gallery import Gallery
 
 
+@advising()
 def command(
     path: GalleryFile,
     person: Annotated[
@@ -18,11 +27,13 @@ def command(
     """List the people in a gallery, or one person's pictures."""
     with Gallery.open(path, model, key=key) as gallery:
         if person is not None:
-            _list_pictures(gallery, person, as_json)
+            with suggesting(gallery, person):
+                _list_pictures(gallery, person, as_json)
             return
         summary, people = gallery.inspect(), gallery.listing()
-    if damage := damage_text(summary):
-        note(f"{path} has {damage}. See 'pmlt repair --help'")
+        note_damage(gallery)
+    if not people and not as_json:
+        note(f"No one is enrolled in {path}")
     fields = {
         "people": [entry._asdict() for entry in people],
         "digest": summary.digest,

@@ -1,12 +1,13 @@
 from typing import Annotated
 
-from pmlt.cli._gallery import GalleryFile, GalleryModel, Key, PersonKey
+from pmlt.cli._gallery import GalleryFile, GalleryModel, Key, PersonKey, advising, suggesting
 from pmlt.cli._options import Json, Option
-from pmlt.cli._output import result
+from pmlt.cli._output import note, result
 from pmlt.errors import BadInput
 from pmlt.gallery import Gallery
 
 
+@advising()
 def command(
     path: GalleryFile,
     person: PersonKey,
@@ -19,9 +20,13 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Erase a person from a gallery. No earlier export brings them back."""
-    with Gallery.open(path, model, key=key) as gallery:
+    with Gallery.open(path, model, key=key) as gallery, suggesting(gallery, person):
         if picture is None:
             gallery.remove(person)
+            if gallery.summary().frozen:
+                note(
+                    "If the frozen background was made with their face, run 'pmlt calibrate' again"
+                )
         elif (pictures := gallery.person(person).pictures) < max(picture, 2):
             raise BadInput(f"{person} has no picture {picture} to spare, as they have {pictures}")
         else:

@@ -1,9 +1,18 @@
 from pmlt.cli import _options as options
-from pmlt.cli._gallery import GalleryFile, GalleryModel, Key, PersonKey, report_decision
+from pmlt.cli._gallery import (
+    GalleryFile,
+    GalleryModel,
+    Key,
+    PersonKey,
+    advising,
+    note_damage,
+    report_decision,
+)
 from pmlt.engine import DEFAULT_FAR
 from pmlt.gallery import Gallery
 
 
+@advising()
 def command(
     path: GalleryFile,
     person: PersonKey,
@@ -22,4 +31,6 @@ def command(
     with Gallery.open(path, model, key=key, trust=trusted) as gallery:
         (points,) = options.landmarks_for(landmarks, image)
         face = gallery.engine.extract(image, points, smallest_face=smallest_face)
-        return report_decision(gallery.verify(person, face, far), as_json, "rejected")
+        if not (decision := gallery.verify(person, face, far)):
+            note_damage(gallery)
+    return report_decision(decision, as_json, "rejected")

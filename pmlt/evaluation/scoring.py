@@ -15,7 +15,7 @@ from pmlt.evaluation.metrics import Floats, Indices
 from pmlt.evaluation.scores import ScoreTable, gather
 from pmlt.face import Face
 from pmlt.gallery import Gallery
-from pmlt.gallery.gallery import Enrolment
+from pmlt.gallery.enrolment import Enrolment
 
 _TASK = 1 << 20  # comparisons
 _TALLEST_TASK = 64  # probes

@@ -4,7 +4,10 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from pmlt.engine import natives
+from pmlt.errors import BadInput
 from pmlt.face import Face
 from pmlt.gallery.results import Decision
 
@@ -24,8 +27,16 @@ class Attempt:
 
     def liveness(self, live: bool) -> None:
         """The result of the caller's own check. One failure ends the attempt for good."""
+        # A sensor's score of 0.02, or its "no", would count as true.
+        known = isinstance(live, bool | np.bool_)
         with self._lock:
-            self._state.liveness(live)
+            self._state.liveness(known and bool(live))
+        if not known:
+            raise BadInput(f"liveness is True or False, not {live!r}")
+
+    def __bool__(self) -> bool:
+        """True only when accepted, as its decision is."""
+        return self.decision.accepted
 
     @property
     def done(self) -> bool:

@@ -5,11 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+import numpy as np
+
 from pmlt import native
 from pmlt.data.faces import LeftOut, Row
-from pmlt.errors import BadInput, Error
+from pmlt.engine import Engine
+from pmlt.errors import BadInput, Error, Refused
 from pmlt.face import Face
-from pmlt.gallery.gallery import Enrolment, Gallery
+from pmlt.gallery.enrolment import Enrolment
+from pmlt.gallery.gallery import Gallery
 from pmlt.gallery.text import decode, key_of
 
 # Pictures in one transaction. Extraction runs about this far ahead, so the cores stay busy.
@@ -48,19 +52,47 @@ def by_person(rows: Iterable[Row], outcome: Outcome) -> dict[str, list[Row]]:
     return dict(people)
 
 
+def _likeliest_first(engine: Engine, faces: list[Face]) -> list[int]:
+    """The most typical face, and then always the one that is closest to any before it.
+
+    Each face must match an earlier one, so a misfiled stranger must not come first.
+    """
+    if len(faces) < 3:
+        return list(range(len(faces)))
+    likeness = engine.raw_scores(faces, faces, code_only=True).astype(np.float64)
+    np.fill_diagonal(likeness, 0)
+    order = [int(likeness.sum(1).argmax())]
+    closest = np.full(len(faces), -np.inf)
+    while len(order) < len(faces):
+        closest = np.maximum(closest, likeness[order[-1]])
+        closest[order] = -np.inf
+        order.append(int(closest.argmax()))
+    return order
+
+
 def enroll_rows(
     gallery: Gallery,
     rows: Iterable[Row],
     *,
     force: bool = False,
     replace: bool = False,
+    smallest_face: int | None = None,
     progress: Callable[[str, int, int], None] = lambda *_: None,
 ) -> Outcome:
-    """Extracts on all cores, and passes over what it cannot enrol. Repeating it adds nothing."""
+    """Extracts on all cores, and passes over what it cannot enrol. Repeating it adds nothing.
+
+    Unless forced, it leaves out those who were removed: their pictures often stay in the folder.
+    """
     outcome = Outcome()
     people = by_person(rows, outcome)
+    for person in [] if force else list(filter(gallery.was_removed, people)):
+        why = Refused(f"{person!r} was removed, and comes back only by name or by force", "removed")
+        for row in people.pop(person):
+            outcome.leave_out(row, why)
     ordered = [row for own in people.values() for row in own]
-    faces = gallery.engine.extract_rows(ordered, keep_crops=gallery.summary().keeps_crops)
+    faces = gallery.engine.extract_rows(
+        ordered, keep_crops=gallery.summary().keeps_crops, smallest_face=smallest_face
+    )
     batch: list[tuple[str, list[Row], list[Face]]] = []
 
     def commit() -> None:
@@ -85,7 +117,8 @@ def enroll_rows(
             else:
                 outcome.leave_out(row, face)
         if usable:
-            batch.append((person, sources, usable))
+            order = range(len(usable)) if force else _likeliest_first(gallery.engine, usable)
+            batch.append((person, [sources[i] for i in order], [usable[i] for i in order]))
         done += len(own_rows)
         if done - committed >= _BATCH or done == len(ordered):
             commit()

@@ -1,75 +1,39 @@
 """A gallery in a file or in memory. The engine does the storing and the deciding."""
 
 import io
-import mmap
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from datetime import UTC, datetime
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pmlt import files, native
 from pmlt.engine import DEFAULT_FAR, Engine, Faces, ModelLike, Threshold, natives, one_in
-from pmlt.errors import BadInput, BadModel, Error, NoUsableFace, StorageError
+from pmlt.errors import BadInput, Error, Refused, StorageError
 from pmlt.face import Face
 from pmlt.gallery.attempt import Attempt
-from pmlt.gallery.results import Decision, Person, Picture, Summary, Transfer
-from pmlt.gallery.text import data_of, key_of
+from pmlt.gallery.disk import LARGEST_IMAGE, PathLike, is_gallery, mapped, naming, system_path
+from pmlt.gallery.enrolment import Enrolment, Refusal, explain, request_for
+from pmlt.gallery.results import Decision, Transfer
+from pmlt.gallery.roster import Roster
+from pmlt.gallery.text import decode
 
 if TYPE_CHECKING:
+    from mmap import mmap
+
     from pmlt.signing import KeyLike, Trust
 
-PathLike: TypeAlias = str | os.PathLike[str]
 
-LARGEST_IMAGE = 1 << 30
-
-
-class Enrolment(NamedTuple):
-    """One person's part of `Gallery.enroll_many`."""
-
-    person: str
-    faces: Sequence[Face]
-    data: str | None = None
-    replace: bool | int = False
-    dates: Sequence[datetime | None] | None = None  # one for each face; by default, now
-
-
-class Refusal(NamedTuple):
-    enrolment: int
-    face: int | None  # None where no one face is at fault
-    error: Error
-
-
-def is_gallery(path: PathLike) -> bool:
-    """Whether the file starts as a gallery or a flash image of one does."""
-    if not Path(path).is_file():
-        return False
-    with suppress(OSError), Path(path).open("rb") as file:
-        start = file.read(136)
-        return start.startswith((b"PMLTGLRY", b"PMLTSTOR")) or start[128:] == b"PMLTSTOR"
-    return False
-
-
-class Gallery:
+class Gallery(Roster):
     """Make one with `create`, `open` or `in_memory`. Threads and processes can share it.
 
     A change lasts once its call has returned. With `key` (32 bytes, or a file from
     `pmlt gallery-key`), everything personal is encrypted and authenticated.
     """
-
-    def __init__(
-        self, backing: Any, engine: Engine, box: Any, path: Path | None, *settings: bool
-    ) -> None:
-        self.engine = engine  # extracts faces for this gallery
-        self.path = path
-        self._backing, self._box = backing, box
-        self._owned = native.core().OwnedGallery(backing, engine.native, box, *settings)
-        self._listing: tuple[int, list[Person], list[str]] = (0, [], [])
 
     @classmethod
     def create(
@@ -86,12 +50,14 @@ class Gallery:
 
         `keep_crops` lets it migrate to another model without the pictures, and needs a key.
         """
-        with cls._drafted(path, _engine(model, trust), _box(key), codes_only, keep_crops) as new:
+        with cls._drafted(path, _engine(model, trust), _cipher(key), codes_only, keep_crops) as new:
             return new
 
     @classmethod
     @contextmanager
-    def _drafted(cls, path: PathLike, engine: Engine, box: Any, *settings: bool) -> Iterator[Self]:
+    def _drafted(
+        cls, path: PathLike, engine: Engine, cipher: Any, *settings: bool
+    ) -> Iterator[Self]:
         """The file gets its name only if the block ends well."""
         path = Path(path)
         taken = BadInput(f"{path} exists, and a gallery is never overwritten", "exists")
@@ -99,14 +65,14 @@ class Gallery:
             raise taken
         files.check_output(path)
         file = native.core().File()
-        with _naming(path):
-            file.create(_system_path(path), engine.file)
-        gallery = cls(file, engine, box, path, *settings)
+        with naming(path):
+            file.create(system_path(path), engine.file)
+        gallery = cls(file, engine, cipher, path, *settings)
         try:
-            with _naming(path):
+            with naming(path):
                 gallery._owned.create()
             yield gallery
-            with _naming(path):
+            with naming(path):
                 file.publish()
         except BaseException as error:
             file.discard()
@@ -122,22 +88,26 @@ class Gallery:
         *,
         key: "KeyLike | None" = None,
         trust: "Trust | None" = None,
+        salvage: bool = False,
     ) -> Self:
         """A gallery file, or read-only a flash image.
 
         `model` stands in for the one in the file, and must make the same templates. An image needs
-        it unless it was made with the default model.
+        it unless it was made with the default model. With `salvage`, a file that was cut short gets
+        its length back, and what it has lost counts as damage.
         """
         path = Path(path)
         if not os.path.exists(path):  # noqa: PTH110, as Path.exists raises for some names
             raise BadInput(f"there is no gallery {path}", "no_gallery")
         file = native.core().File()
-        box = _box(key)
+        cipher = _cipher(key)
         given = None if model is None else _engine(model, trust)
-        with _naming(path):
-            file.open(_system_path(path))
+        with naming(path):
+            file.open(system_path(path))
+            if salvage:
+                file.restore_length()
             engine = given or Engine(file.model() or None, trust=trust)
-            gallery = cls(file, engine, box, path, False, False)
+            gallery = cls(file, engine, cipher, path, False, False)
             gallery._owned.open()
         return gallery
 
@@ -148,26 +118,12 @@ class Gallery:
         gallery._owned.create()
         return gallery
 
-    def close(self) -> None:
-        self._owned = self._backing = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _native(self) -> Any:
-        if (owned := self._owned) is None:
-            raise BadInput("the gallery is closed", "closed")
-        return owned
-
     # Decisions
 
     def verify(self, person: str, face: Face, far: float = DEFAULT_FAR) -> Decision:
         """Is this that person? `far` is the chance that a stranger is accepted."""
         probe = natives([face])[0]
-        return Decision.from_native(self._native().verify(key_of(person), probe, one_in(far)))
+        return Decision.from_native(self._native().verify(self._key(person), probe, one_in(far)))
 
     def identify(self, face: Face, far: float = DEFAULT_FAR) -> Decision:
         """Who is this? `far` is the chance that a stranger is taken for anyone at all."""
@@ -184,7 +140,7 @@ class Gallery:
         """Verifies `person`, or else identifies, over several frames that share `far`."""
         if not isinstance(frames, int) or not 1 <= frames <= 1000:
             raise BadInput(f"an attempt takes 1 to 1,000 frames, not {frames!r}")
-        key = None if person is None else key_of(person)
+        key = None if person is None else self._key(person)
         state = native.core().Attempt(key, one_in(far), frames, needs_liveness)
         return Attempt(self._native, state)
 
@@ -230,19 +186,19 @@ class Gallery:
 
         With `whole`, a refused face keeps out the other faces of its enrolment too.
         """
-        requests = [_request(enrolment) for enrolment in enrolments]
+        requests = [request_for(enrolment, self._key(enrolment.person)) for enrolment in enrolments]
         refusals = []
         for number, at, error, fields in self._native().enroll(requests, bool(force), not whole):
             enrolment = enrolments[number]
             face = None if at < 0 else enrolment.faces[at]
-            _explain(error, enrolment, face, Decision.from_native(fields))
+            explain(error, enrolment, face, Decision.from_native(fields))
             refusals.append(Refusal(number, None if at < 0 else at, error))
         return refusals
 
     def remove(self, person: str) -> None:
         """Erases the person's templates, key and data. No earlier export brings them back."""
-        with _naming(person):
-            self._native().remove(key_of(person))
+        with naming(person):
+            self._native().remove(self._key(person), int(time.time()))
 
     def calibrate(self, people: Mapping[str, Faces] | None = None) -> None:
         """Freezes the site's background: that of these people, or else of those enrolled now."""
@@ -258,56 +214,6 @@ class Gallery:
         """Undoes `calibrate`: the background follows the enrolled people again."""
         self._native().freeze(self.engine.native, [])
 
-    # What is there
-
-    @property
-    def people(self) -> list[str]:
-        """Everyone's key, sorted."""
-        return list(self._listed()[2])
-
-    def listing(self) -> list[Person]:
-        """In the order of `people`."""
-        return list(self._listed()[1])
-
-    def _listed(self) -> tuple[int, list[Person], list[str]]:
-        listing = self._listing
-        revision, rows = self._native().people(listing[0])
-        if revision != listing[0]:
-            people = list(map(Person.from_native, rows))
-            self._listing = listing = (revision, people, [person.key for person in people])
-        return listing
-
-    def person(self, person: str) -> Person:
-        with _naming(person):
-            return Person.from_native(self._native().person(key_of(person)))
-
-    def pictures(self, person: str) -> list[Picture]:
-        """Oldest first."""
-        with _naming(person):
-            rows = self._native().pictures(key_of(person), False)
-        return [Picture(_date(seconds), *rest) for seconds, *rest, _ in rows]
-
-    def crops(self, person: str) -> list[NDArray[np.uint8] | None]:
-        """The aligned face of each picture, where it was kept."""
-        with _naming(person):
-            rows = self._native().pictures(key_of(person), True)
-        side = native.core().CROP_SIDE
-        return [np.frombuffer(c, np.uint8).reshape(side, side) if c else None for *_, c in rows]
-
-    def summary(self) -> Summary:
-        people, pictures, removed, digest, *rest = self._native().summary()
-        return Summary(people, pictures, removed, f"{digest:016x}", *rest)
-
-    def digest(self) -> str:
-        """Equal for galleries that hold the same people with the same pictures."""
-        return self.summary().digest
-
-    def inspect(self) -> Summary:
-        """Reads and checks every record, which opening does not."""
-        self._native().inspect()
-        self._listing = (0, [], [])
-        return self.summary()
-
     def repair(self) -> None:
         """Gives up what is unreadable: it is erased, and no longer reported."""
         self._native().repair()
@@ -321,37 +227,43 @@ class Gallery:
         *,
         codes_only: bool = False,
         crops: bool = False,
+        removals_only: bool = False,
         key: "KeyLike | None" = None,
     ) -> Transfer:
         """Portable records of everyone enrolled or removed, or of `people` alone.
 
-        They are encrypted with `key`, or else with the gallery's own if it has one.
+        They are encrypted with `key`, or else with the gallery's own if it has one. An export of
+        removals alone suits a gallery of any model.
         """
-        keys = [] if people is None else list(dict.fromkeys(map(key_of, _several(people))))
+        keys = [] if people is None else list(dict.fromkeys(map(self._key, _several(people))))
         if people is not None and not keys:
             raise BadInput("there is no one to export")
-        box = _box(key) or self._box
+        for person in map(decode, keys):
+            if person not in self and not self.was_removed(person):
+                raise Refused(
+                    f"{person}: no one was ever enrolled under this key", "unknown_person"
+                )
+        options = (keys, codes_only, crops, removals_only, _cipher(key) or self._cipher)
         with ExitStack() as stack:
             if isinstance(target, str | os.PathLike):
                 files.check_output(Path(target), [self.path] if self.path else [])
                 if is_gallery(target):
                     raise BadInput(f"{target} is a gallery, and is never overwritten", "exists")
                 target = stack.enter_context(files.replacing(Path(target), private=True))
-            done = self._native().export_records(target.write, keys, codes_only, crops, box)
-        return Transfer(*done)
+            return Transfer.from_native(self._native().export_records(target.write, *options))
 
     def import_records(self, source: PathLike | bytes, *, key: "KeyLike | None" = None) -> Transfer:
         """Applies all of an export or none of it. A repeated or older one changes nothing."""
-        return self._import(source, _box(key) or self._box)
+        return self._import(source, _cipher(key) or self._cipher)
 
-    def _import(self, source: PathLike | bytes | memoryview, box: Any) -> Transfer:
+    def _import(self, source: "PathLike | bytes | memoryview | mmap", cipher: Any) -> Transfer:
         with ExitStack() as stack:
             records: Any = source
             if isinstance(source, str | os.PathLike):
-                stack.enter_context(_naming(source, BadInput))
-                records = stack.enter_context(_mapped(Path(source)))
+                stack.enter_context(naming(source, BadInput))
+                records = stack.enter_context(mapped(Path(source)))
             pictures = len(records) // self.engine.native.template_bytes()
-            return Transfer(*self._native().import_records(records, box, pictures))
+            return Transfer.from_native(self._native().import_records(records, cipher, pictures))
 
     def image(
         self,
@@ -366,15 +278,15 @@ class Gallery:
         if not all(0 < number <= LARGEST_IMAGE for number in (size, erase_bytes, program_bytes)):
             raise BadInput("an image and its blocks have 1 byte to 1 GiB", "bad_geometry")
         codes_only = codes_only or self.summary().codes_only
-        box = _box(key) or self._box
+        cipher = _cipher(key) or self._cipher
         flash = native.core().Memory(size, erase_bytes, program_bytes)
-        door = Gallery(flash, self.engine, box, None, codes_only, False)
+        door = Gallery(flash, self.engine, cipher, None, codes_only, False)
         door._owned.create()
         records = io.BytesIO()
         if damaged := self.export_records(records, codes_only=codes_only, key=key).damaged:
             message = f"{damaged} of the records are damaged, so the image would lack them"
             raise StorageError(message, "record_damaged")
-        door._import(records.getbuffer(), box)
+        door._import(records.getbuffer(), cipher)
         return bytes(flash.bytes())
 
 
@@ -384,80 +296,13 @@ def _engine(model: ModelLike | Engine, trust: "Trust | None") -> Engine:
     return model if trust is None else Engine(model.file, trust=trust)
 
 
-def _box(key: "KeyLike | None") -> Any:
+def _cipher(key: "KeyLike | None") -> Any:
     if key is None:
         return None
-    from pmlt.gallery.sealing import Box
+    from pmlt.gallery.sealing import cipher_for
 
-    return Box(key)
-
-
-def _system_path(path: Path) -> bytes:
-    if b"\0" in (encoded := os.fsencode(path.absolute())):
-        raise BadInput(f"{str(path)!r} cannot name a file")
-    return encoded
+    return cipher_for(key)
 
 
 def _several(people: Iterable[str]) -> Iterable[str]:
     return [people] if isinstance(people, str) else people
-
-
-@contextmanager
-def _naming(subject: object, kind: type[Error] = Error) -> Iterator[None]:
-    try:
-        yield
-    except kind as error:
-        if error.reason == "no_gallery" and not is_gallery(str(subject)):
-            raise BadInput(f"{subject} is not a pmlt gallery", "no_gallery") from None
-        if error.reason != "bad_key":
-            inside = "the model inside: " if isinstance(error, BadModel) else ""
-            error.args = (f"{subject}: {inside}{error}",)
-        raise
-
-
-@contextmanager
-def _mapped(path: Path) -> Iterator[bytes | mmap.mmap]:
-    with ExitStack() as stack:
-        try:
-            file = stack.enter_context(path.open("rb"))
-            if os.fstat(file.fileno()).st_size == 0:  # A pipe cannot be mapped.
-                contents: bytes | mmap.mmap = file.read(LARGEST_IMAGE)
-            else:
-                contents = stack.enter_context(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
-        except OSError as error:
-            raise BadInput(f"{error.strerror}", "unreadable") from error
-        yield contents
-
-
-def _date(seconds: int) -> datetime | None:
-    return datetime.fromtimestamp(seconds, UTC) if 0 < seconds < 1 << 37 else None
-
-
-def _request(enrolment: Enrolment) -> tuple[Any, ...]:
-    person, faces, data, replace, dates = enrolment
-    core = native.core()
-    if not faces and data is None and replace is False:
-        raise BadInput(f"there are no faces to enrol for {person!r}")
-    if isinstance(replace, bool):
-        replace = core.REPLACE_ALL if replace else core.REPLACE_NOTHING
-    elif not isinstance(replace, int) or not 0 <= replace < core.MOST_PICTURES:
-        raise BadInput(f"`replace` is True, False or the position of a picture, not {replace!r}")
-    if dates is None:
-        seconds = [int(time.time())] * len(faces)
-    else:
-        seconds = [0 if date is None else int(date.timestamp()) for date in dates]
-    return key_of(person), natives(faces), seconds, None if data is None else data_of(data), replace
-
-
-def _explain(error: Error, enrolment: Enrolment, face: Face | None, decision: Decision) -> None:
-    """Puts into a refusal what the operator needs to act on it."""
-    why = str(error)
-    if error.reason == "matches_other":
-        why = f"the face matches {decision.person!r}"
-    if error.reason in ("matches_other", "not_owner"):
-        why += f" (score {decision.score:.1f}, threshold {decision.threshold:.1f})"
-    elif isinstance(error, NoUsableFace) and face is not None:
-        error.quality = face.quality
-    elif error.reason == "bad_argument":
-        why = "there is no such picture, or none would be left"
-    error.args = (f"cannot enrol {enrolment.person!r}: {why}",)

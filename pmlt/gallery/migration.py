@@ -1,5 +1,6 @@
 """Builds a gallery for a new model, and leaves the old one as it is."""
 
+import mmap
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +16,17 @@ from numpy.typing import NDArray
 from pmlt import parallel
 from pmlt.data.faces import LeftOut, Row
 from pmlt.engine import Engine
-from pmlt.errors import BadInput, NoUsableFace
+from pmlt.errors import BadInput, NoUsableFace, StorageError
 from pmlt.face import Face
 from pmlt.gallery.bulk import Outcome, by_person
-from pmlt.gallery.gallery import Enrolment, Gallery, PathLike
+from pmlt.gallery.disk import PathLike
+from pmlt.gallery.enrolment import Enrolment
+from pmlt.gallery.gallery import Gallery, _cipher
 from pmlt.gallery.results import Person
 from pmlt.modelfile.container import unpack
+
+if TYPE_CHECKING:
+    from pmlt.signing import KeyLike
 
 _OWNER_FAR = 0.01  # as for a picture that is added to a person
 _BATCH = 64  # people in one transaction
@@ -46,11 +52,14 @@ def migrate(
     engine: Engine,
     rows: Iterable[Row] = (),
     progress: Callable[[str, int, int], None] = lambda *_: None,
+    *,
+    new_key: "KeyLike | None" = None,
 ) -> Migration:
-    """Makes a gallery at `path` with the old one's key and settings, for the model of `engine`.
+    """Makes a gallery at `path` with the old one's settings and removals, for `engine`'s model.
 
     Each enrolled person comes from those of `rows` that match them, or else from their kept crops.
-    If the new model makes the same templates, the records are simply copied.
+    If the new model makes the same templates, the records are simply copied. It is encrypted with
+    `new_key`, or else as the old one is.
     """
     rows = list(rows)
     summary = old.inspect()
@@ -62,12 +71,15 @@ def migrate(
         unreadable=summary.unreadable + summary.people - len(people),
         calibrate_again=summary.frozen and not same,
     )
-    with Gallery._drafted(path, engine, old._box, summary.codes_only, summary.keeps_crops) as new:
-        if same:
-            with tempfile.TemporaryDirectory(".pmlt", dir=Path(path).parent) as folder:
-                old.export_records(Path(folder, "records"), crops=summary.keeps_crops)
-                new.import_records(Path(folder, "records"))
-        else:
+    cipher = _cipher(new_key) or old._cipher
+    with Gallery._drafted(path, engine, cipher, summary.codes_only, summary.keeps_crops) as new:
+        # The file has no name, so not even a crash leaves these templates behind.
+        with tempfile.TemporaryFile(dir=Path(path).parent) as file:
+            old.export_records(file, crops=summary.keeps_crops, removals_only=not same)
+            file.flush()
+            with mmap.mmap(file.fileno(), 0) as records:
+                new._import(records, old._cipher)
+        if not same:
             unused = Outcome()
             pictures = by_person(rows, unused)
             describe = partial(_describe, old, engine, crop_shape(old.engine), pictures)
@@ -78,6 +90,8 @@ def migrate(
                 new.enroll_many([one.enrolment for one in batch if one.enrolment.faces], force=True)
                 result.left_out += [entry for one in batch for entry in one.left_out]
                 progress("Migrating", start + len(batch), len(people))
+        if old.digest() != summary.digest or old.summary().removed != summary.removed:
+            raise StorageError(f"{old.path} was changed meanwhile, so migrate it again", "changed")
         result.moved = new.people
     new.close()
     result.enrol_again = sorted({person.key for person in people} - set(result.moved))
@@ -86,7 +100,7 @@ def migrate(
 
 def crop_shape(engine: Engine) -> NDArray[np.float64]:
     """Where the landmarks lie in this model's crops."""
-    return np.frombuffer(unpack(engine.file)["CROP"], "<i4", 10).reshape(5, 2) / 256
+    return np.asarray(np.frombuffer(unpack(engine.file)["CROP"], "<i4", 10).reshape(5, 2) / 256)
 
 
 def _describe(
@@ -105,7 +119,9 @@ def _describe(
             except NoUsableFace:
                 continue
             dates += [] if crop is None else [picture.date]
-    return _Described(Enrolment(person.key, faces, person.data, dates=dates), left_out)
+    # With its old version, it wins and loses against other doors' removals as it did before.
+    enrolment = Enrolment(person.key, faces, person.data, False, dates, old._version(person.key))
+    return _Described(enrolment, left_out)
 
 
 def _from_pictures(
@@ -122,4 +138,5 @@ def _from_pictures(
                 left_out.append(LeftOut(row.path, f"as {person!r}, {decision.message}"))
         except (BadInput, NoUsableFace) as error:
             left_out.append(LeftOut.because(row.path, error))
-    return faces, left_out
+    # Poor pictures serve only where someone has no others.
+    return [face for face in faces if face.quality.enrolment == "ok"] or faces, left_out

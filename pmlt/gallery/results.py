@@ -46,8 +46,8 @@ class Person(NamedTuple):
     damaged: bool  # as far as is known: `Gallery.inspect` reads everything
 
     @classmethod
-    def from_native(cls, fields: tuple[bytes, bytes, int, bool]) -> "Person":
-        return cls(decode(fields[0]), decode(fields[1]), *fields[2:])
+    def from_native(cls, fields: tuple[bytes, bytes, int, bool, int]) -> "Person":
+        return cls(decode(fields[0]), decode(fields[1]), *fields[2:4])
 
 
 class Picture(NamedTuple):
@@ -66,6 +66,12 @@ class Transfer(NamedTuple):
     current: int  # import: the gallery has this version or a later one
     barred: int  # import: kept out, because they were removed here
     damaged: int  # export: left out, because their record is damaged
+    conflicts: int  # import: changed both here and there, so that one change is lost
+    conflict: str | None  # the first of those
+
+    @classmethod
+    def from_native(cls, fields: tuple[Any, ...]) -> "Transfer":
+        return cls._make((*fields[:-1], decode(fields[-1]) or None))
 
 
 class Summary(NamedTuple):

@@ -16,6 +16,8 @@ def key_of(person: str) -> bytes:
     if not isinstance(person, str) or not person:
         raise BadInput(f"a person's key is text that is not empty, not {person!r}", "bad_key")
     most = native.core().KEY_BYTES
+    if "\0" in person:
+        raise BadInput(f"the key {person[:most]!r} has a null character", "bad_key")
     return _encode(unicodedata.normalize("NFC", person[: 4 * most]), most, "key", "bad_key")
 
 

@@ -39,9 +39,10 @@ class FakeFlash {
   pmlt::Storage storage() {
     pmlt::Storage out{this, size_, erase_bytes_, unit_};
     out.read = [](void* flash, uint64_t at, uint8_t* data, size_t size) {
+      if (!of(flash).powered) return false;
       EXPECT(at + size <= of(flash).bytes.size());
       std::memcpy(data, &of(flash).bytes[at], size);
-      return of(flash).powered;
+      return true;
     };
     out.program = [](void* flash, uint64_t at, const uint8_t* data, size_t size) {
       return of(flash).program(at, data, size);
@@ -150,6 +151,7 @@ class FakeFlash {
     }
     unsynced_.clear();
     synced_size_ = size_ = random_() % 2 == 0 ? size_ : synced_size_;
+    bytes.resize(size_);  // as posix::File does before it writes again
     return true;
   }
 

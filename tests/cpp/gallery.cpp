@@ -74,6 +74,7 @@ void cut_power(const Shape& shape, uint32_t seed, int count, Cuts& cuts) {
   Door reception({256 * kKiB, 4096, 1}, options_for(shape));
   Door door({shape.size, shape.erase_bytes, shape.unit, seed}, options);
   Roll before;
+  Roll ever;
   for (const int end = cuts.total() + count; cuts.total() < end;) {
     Roll after = before;
     door.flash.cut_one_in = 8;
@@ -98,13 +99,21 @@ void cut_power(const Shape& shape, uint32_t seed, int count, Cuts& cuts) {
       door.flash.cut_one_in = std::min<uint32_t>(2 * door.flash.cut_one_in, 1024);
     }
     door.flash.cut_one_in = 0;
-    // A disk can keep an unfinished entry's mark and lose its head, which looks like damage.
-    if (shape.size == 0) EXPECT(door.gallery.repair() == Status::Ok);
     EXPECT(door.gallery.tidy_all() == Status::Ok && !door.gallery.damage().any());
     door.expect_erased(before, found);
     if (shape.size != 0) door.expect_erased(after, found);
+    for (const auto& [key, pictures] : after) {
+      if (before.count(key) == 0 || before[key] != pictures) ever[key].push_back(pictures.back());
+    }
     before = found;
   }
+  // A disk may have kept the body of an unfinished entry, which a removal must find too.
+  if (before.empty()) EXPECT(door.enroll("last", 1, false, before) == Status::Ok);
+  while (!before.empty()) {
+    EXPECT(door.remove(std::string(before.begin()->first), before) == Status::Ok);
+    EXPECT(door.gallery.tidy_all() == Status::Ok);
+  }
+  door.expect_erased(ever, {});
 }
 
 void power_cuts(int count) {
@@ -119,7 +128,7 @@ void power_cuts(int count) {
   }
   Cuts disk;
   for (uint32_t seed = 0; disk.total() < count / 25; ++seed) {
-    cut_power({0, 32 * kKiB, 1, false, false}, seed, 50, disk);
+    cut_power({0, 32 * kKiB, 1, false, false}, seed, 20, disk);
   }
   std::printf(R"({"cuts": %d, "changing": %d, "reclaiming": %d, "recovering": %d, "whole": %d, )"
               R"("full": %d, "disk_cuts": %d})",
@@ -254,7 +263,7 @@ void heavy_damage(int /*unused*/) {
   const auto backup = door.exported();
   const Roll everyone = roll;
 
-  // Eve's record also commits Bob's, and he must not be lost with her.
+  // Eve's record ends Bob's transaction, and he must not be lost with her.
   std::fill_n(&door.flash.bytes[door.find("eve")], 20, 0);
   door.restart();
   roll.erase("eve");
@@ -281,6 +290,12 @@ void heavy_damage(int /*unused*/) {
   EXPECT(door.gallery.open(engine, worn, door.memory()) == Status::Ok);
   Roll unchanged = roll;
   EXPECT(door.remove("ada", unchanged) == Status::StorageFailed && door.roll() == roll);
+
+  // The engine loses its model while the gallery is open.
+  const Picture ada(1);
+  EXPECT(engine.open(Model(), door.memory()) != Status::Ok);
+  EXPECT(door.gallery.verify("ada", ada.face, Rate::one_in(10)).reason == Status::OtherModel);
+  EXPECT(door.gallery.enroll("new", ada.face) == Status::OtherModel);
   std::printf("{}");
 }
 

@@ -134,19 +134,26 @@ class Repairer {
   }
 
   void repair_export() {
-    size_t link = 0, at = sizeof(records::ExportHeader);
+    size_t at = sizeof(records::ExportHeader);
+    Bytes link{file_.data(), at};
     if (!checksum(0, at - 4)) return;
-    const auto envelope = [&](size_t size) {
-      if (!checksum(at, size + tag_, crc32({&file_[link], at - link}))) return false;
-      link = at + size;
-      at = link + tag_ + 4;
+    const auto envelope = [&](Bytes bound, size_t size) {
+      at += size + tag_ + 4;
+      return checksum(at - size - tag_ - 4, size + tag_, crc32(bound));
+    };
+    const auto linked = [&](size_t size) {
+      if (!envelope(link, size)) return false;
+      link = {&file_[at - tag_ - 4], tag_ + 4};
       return true;
     };
-    for (envelope(0); at + sizeof(Head) <= file_.size();) {
+    for (linked(0); at + sizeof(Head) <= file_.size();) {
       const Head head = repair_head(at);
-      if (!envelope(sizeof head)) return;
+      if (!linked(sizeof head)) return;
       for (const uint8_t part : {records::kMap, records::kCrop, records::kSite}) {
-        if ((head.parts & part) != 0 && !envelope(part_bytes(part))) return;
+        if ((head.parts & part) != 0 &&
+            !envelope(records::Binding(head, part).bytes, part_bytes(part))) {
+          return;
+        }
       }
     }
   }
@@ -213,7 +220,8 @@ extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*words*/) {
     EXPECT(door.enroll("gone", 3) == Status::Ok && door.gallery.remove("gone") == Status::Ok);
     EXPECT(door.enroll("bob", 2) == Status::Ok &&
            (!codes_only || door.enroll("bob", 4) == Status::Ok));
-    const Site site = door.gallery.site();
+    Site site = door.gallery.site();
+    site.people = Gallery::kSmallestFrozenSite;
     EXPECT(door.gallery.freeze(&site) == Status::Ok);
     Buffer file = (choices & kExport) != 0 ? door.exported() : door.flash;
     EXPECT(repaired(file, choices) == file);

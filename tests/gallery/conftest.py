@@ -52,6 +52,12 @@ def path(tmp_path):
 
 
 @pytest.fixture
+def clock(monkeypatch):
+    """`clock(100)` stops the time at that many seconds. 0 is a terminal without a clock."""
+    return lambda seconds: monkeypatch.setattr("time.time", lambda: seconds)
+
+
+@pytest.fixture
 def refusal():
     """`refusal(gallery.remove, "ada")` gives the reason of the error that the call raises."""
 

@@ -3,7 +3,8 @@ import shutil
 import pytest
 from PIL import Image
 
-from pmlt import Gallery
+from pmlt import Engine, Gallery
+from pmlt.gallery.migration import migrate
 from pmlt.modelfile.container import pack, unpack
 
 
@@ -66,6 +67,7 @@ def test_the_whole_story(cli, pictures, other_model, tmp_path):
         assert run("import", migrated, old, status=2)["reason"] == "other_model"
         assert run("identify", migrated, pictures[7][0], status=1)["person"] is None
         assert run("identify", migrated, pictures[8][0])["person"] == "p08"
+        assert Gallery.open(migrated, key=key).was_removed("p07")
 
 
 def test_one_person_from_enrolment_to_removal(cli, pictures, path, tmp_path):
@@ -124,6 +126,71 @@ def test_a_folder_goes_on_past_what_it_cannot_enrol(cli, pictures, path, tmp_pat
     assert cli("calibrate", path, "--release", "--json").json == {"frozen": False, "site_people": 2}
 
 
+def test_a_misfiled_first_picture_does_not_become_the_person(cli, pictures, path, tmp_path):
+    photos = folder_of(tmp_path / "photos", {"ada": [pictures[50][0], *pictures[0]]})
+    outcome = cli("enroll", path, "--from", photos, "--json").json
+    assert str(photos / "ada/0.jpg") in [entry["path"] for entry in outcome["left_out"]]
+    assert cli("verify", path, "ada", pictures[0][0]).status == 0
+    assert cli("verify", path, "ada", pictures[50][0]).status == 1
+
+
+def test_a_folder_does_not_bring_back_someone_who_was_removed(cli, pictures, path, tmp_path):
+    photos = folder_of(tmp_path / "photos", {"Ada": pictures[0][:1], "bob": pictures[1][:1]})
+    cli("enroll", path, "--from", photos)
+    missed = cli("remove", path, "ada")
+    assert missed.status == 1 and "Similar: 'Ada'" in missed.err
+    assert cli("remove", path, "Ada").status == 0
+    assert "'Ada' was removed" in cli("enroll", path, "--from", photos).err
+    assert Gallery.open(path).people == ["bob"]
+    assert cli("enroll", path, *pictures[0]).status == 2  # PERSON is forgotten.
+    assert cli("enroll", path, "Ada", pictures[0][0]).status == 0
+
+
+def test_a_migration_keeps_the_order_of_removals_and_returns(
+    cli, other_model, pictures, tmp_path, clock
+):
+    photos = folder_of(tmp_path / "photos", {"ada": pictures[0][:1], "bob": pictures[1][:1]})
+    reception, door, records = (tmp_path / name for name in ("reception", "door", "records"))
+    cli("enroll", reception, "--from", photos)
+    clock(100)
+    cli("remove", reception, "ada")
+    shutil.copy(reception, door)  # The door sees neither Ada's return nor Bob's removal.
+    clock(200)
+    cli("enroll", reception, "ada", pictures[0][0])
+    cli("remove", reception, "bob")
+    for old in (reception, door):
+        assert cli("migrate", old, f"{old}2", "--model", other_model, "--from", photos).status == 0
+    cli("export", f"{door}2", "-o", records)
+    assert cli("import", f"{reception}2", records, "--json").json["barred"] == 1
+    cli("export", f"{reception}2", "-o", records)
+    assert cli("import", f"{door}2", records).status == 0
+    assert Gallery.open(f"{door}2").people == Gallery.open(f"{reception}2").people == ["ada"]
+
+
+def test_a_removal_during_a_migration_is_not_lost(engine, other_model, pictures, path, refusal):
+    with Gallery.create(path, engine, key=bytes(32), keep_crops=True) as old:
+        old.enroll("ada", engine.extract(pictures[0][0]))
+        new = path.with_name("new")
+        meanwhile = lambda *_: old.remove("ada")  # noqa: E731
+        assert refusal(migrate, old, new, Engine(other_model), (), meanwhile) == "changed"
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_gallery_gets_a_key_and_then_another(cli, engine, made_up, path, tmp_path):
+    with Gallery.create(path, pack(unpack(engine.file) | {"INFO": b'{"name": "own"}'})) as gallery:
+        gallery.enroll("ada-lovelace", made_up(0))
+    one, two = tmp_path / "one", tmp_path / "two"
+    for name in (one, two):
+        cli("gallery-key", f"{name}.key")
+    assert cli("migrate", path, one, "--new-key", f"{one}.key").status == 0
+    assert cli("migrate", one, two, "--key", f"{one}.key", "--new-key", f"{two}.key").status == 0
+    assert b"ada-lovelace" not in one.read_bytes() + two.read_bytes()
+    assert "--key" in cli("list", two).err
+    assert cli("list", two, "--key", f"{one}.key", "--json").json["reason"] == "wrong_secret"
+    with Gallery.open(two, key=f"{two}.key") as gallery:
+        assert gallery.verify("ada-lovelace", made_up(0)) and gallery.engine.info["name"] == "own"
+
+
 def test_exports_for_firmware(cli, engine, made_up, path, tmp_path):
     with Gallery.create(path, engine) as gallery:
         gallery.enroll("ada", made_up(0))
@@ -166,3 +233,29 @@ def test_damage_is_listed_until_it_is_repaired(cli, engine, made_up, path):
     assert cli("repair", path, "--json").json["given_up"] == 1
     assert cli("list", path).err == ""
     assert made_up(0).template[200:216] not in path.read_bytes()
+
+
+def test_one_wrong_byte_in_a_head_is_put_right(cli, engine, made_up, path):
+    with Gallery.create(path, engine) as gallery:
+        gallery.enroll("ada-lovelace", made_up(0))
+    path.write_bytes(path.read_bytes().replace(b"ada-lovelace", b"ada-lovelacy"))
+    assert cli("list", path).out == "ada-lovelace  1 picture, damaged\n"
+    assert not Gallery.open(path).verify("ada-lovelace", made_up(0))
+    assert cli("repair", path, "--json").json == {"given_up": 0, "damaged": []}
+    assert Gallery.open(path).verify("ada-lovelace", made_up(0))
+
+
+def test_a_file_that_was_cut_short_is_salvaged(cli, engine, made_up, path):
+    with Gallery.create(path, engine) as gallery:
+        for i in range(60):
+            gallery.enroll(f"p{i:02}", made_up(i))
+    # Half of the third segment's bodies go, and all of the fourth segment.
+    path.write_bytes(path.read_bytes()[: -192 * 1024])
+    refused = cli("list", path)
+    assert refused.status == 4 and "pmlt repair" in refused.err
+    assert cli("repair", path).status == 0
+    with Gallery.open(path) as gallery:
+        named = [gallery.identify(made_up(i)).person for i in range(60)]
+        assert all(name in (f"p{i:02}", None) for i, name in enumerate(named))
+        assert all(named[:17]) and not all(named)
+        gallery.enroll("new", made_up(99))

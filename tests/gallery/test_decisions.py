@@ -8,6 +8,7 @@ from PIL import Image, ImageFilter
 
 import pmlt
 from pmlt import Gallery
+from pmlt.gallery.enrolment import Enrolment, request_for
 
 
 def filled(engine, people, **options):
@@ -160,14 +161,42 @@ def test_pictures_are_added_listed_and_replaced(engine, made_up, refusal):
 
 
 def test_keys_are_any_short_text(engine, made_up, refusal):
-    keys = ["Zoe\u0301", "张伟", "a\0b", "a", "../x", " ", "k" * 64, "\udcff"]
+    keys = ["Zoe\u0301", "张伟", "A", "a", "../x", " ", "k" * 64, "\udcff"]
     gallery = filled(engine, [(key, made_up(i)) for i, key in enumerate(keys)])
     assert [gallery.identify(made_up(i)).person for i in range(8)] == ["Zo\xe9", *keys[1:]]
     assert gallery.verify("Zo\xe9", made_up(0))
-    for key in ("", "k" * 65, "张" * 22, "\ud800", None, 7, "e" * 10**7):
+    for key in ("", "a\0b", "k" * 65, "张" * 22, "\ud800", None, 7, "e" * 10**7):
         assert refusal(gallery.enroll, key, made_up(9)) == "bad_key"
         assert refusal(gallery.verify, key, made_up(9)) == "bad_key"
     assert refusal(gallery.enroll, "b", made_up(9), data="x" * 65) == "data_too_long"
+
+
+def test_a_key_that_firmware_did_not_normalise_can_be_removed(engine, made_up):
+    gallery, key = Gallery.in_memory(engine), "Zoe\u0301"
+    request = request_for(Enrolment(key, [made_up(0)]), key.encode())
+    assert gallery._native().enroll([request], False, False) == []
+    assert gallery.people == [key] and key in gallery and gallery.verify(key, made_up(0))
+    gallery.remove(key)
+    assert gallery.people == [] and key not in gallery
+
+
+def test_many_are_enrolled_past_the_refused_faces(engine, made_up):
+    gallery = filled(engine, [("ada", made_up(0))])
+    refusals = gallery.enroll_many(
+        [
+            Enrolment("bob", [made_up(0), made_up(1), made_up(2), made_up(2), made_up(1)]),
+            Enrolment("eve", [made_up(1)]),
+            Enrolment("nobody", [], "data"),
+        ]
+    )
+    assert [(number, at, error.reason) for number, at, error in refusals] == [
+        (0, 0, "matches_other"),
+        (0, 2, "not_owner"),
+        (0, 3, "not_owner"),
+        (1, 0, "matches_other"),
+        (2, None, "unknown_person"),
+    ]
+    assert [person[::2] for person in gallery.listing()] == [("ada", 1), ("bob", 1)]
 
 
 def test_bad_calls_keep_the_door_shut(engine, made_up, other_model, refusal):
@@ -191,7 +220,7 @@ def test_bad_calls_keep_the_door_shut(engine, made_up, other_model, refusal):
 
 
 @pytest.mark.parametrize("claim", ["p0", None])
-def test_an_attempt_is_bounded_and_can_be_vetoed(engine, made_up, claim):
+def test_an_attempt_is_bounded_and_can_be_vetoed(engine, made_up, refusal, claim):
     gallery = filled(engine, [(f"p{i}", made_up(i)) for i in range(10)])
     owner, stranger = made_up(0), made_up(99)
 
@@ -210,8 +239,10 @@ def test_an_attempt_is_bounded_and_can_be_vetoed(engine, made_up, claim):
 
     attempt = gallery.attempt(claim, needs_liveness=True)
     assert attempt.add(owner).reason == "awaiting_liveness" and not attempt.done
-    attempt.liveness(True)
-    assert attempt.done and attempt.decision.person == "p0"
+    assert not attempt
+    attempt.liveness(np.True_)
+    assert attempt and attempt.done and attempt.decision.person == "p0"
+    assert refusal(attempt.liveness, 0.02) == "bad_argument" and not attempt
 
 
 def test_threads_search_while_one_enrols(engine, made_up, path):

@@ -24,10 +24,16 @@ class Plain:
     def people(self):
         return {key: row[3:] for key, row in self.rows.items() if not row[1]}
 
-    def enroll(self, key, picture, replace, data):
+    def enroll(self, key, picture, replace, data, now):
         life, removed, edits, pictures, _ = self.rows.get(key, (-1, True, 0, (), ""))
         if removed:
-            self.rows[key] = (life + 1, False, 0, (picture,), data)
+            self.rows[key] = (
+                max(life + 1, now) if key in self.rows else 0,
+                False,
+                0,
+                (picture,),
+                data,
+            )
         else:
             self.rows[key] = (
                 life,
@@ -37,8 +43,8 @@ class Plain:
                 data,
             )
 
-    def remove(self, key):
-        self.rows[key] = (self.rows[key][0], True, 0, (), "")
+    def remove(self, key, now):
+        self.rows[key] = (max(self.rows[key][0], now), True, 0, (), "")
 
     def merge(self, rows):
         for key, row in rows.items():
@@ -46,32 +52,38 @@ class Plain:
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_random_operations_agree_with_a_dictionary(engine, made_up, tmp_path, seed):
+def test_random_operations_agree_with_a_dictionary(engine, made_up, tmp_path, clock, seed):
     choose = random.Random(seed)
     options = {"key": KEY if seed == 1 else None}
     paths = [tmp_path / f"door{i}" for i in range(3)]
     doors = [Gallery.create(path, engine, codes_only=seed == 2, **options) for path in paths]
-    plains, exports = [Plain() for _ in doors], []
+    plains, exports, removed_at = [Plain() for _ in doors], [], {}
     for step in range(150):
         at = choose.randrange(3)
         door, plain = doors[at], plains[at]
+        # In the last run, one door's clock is ahead and another has none.
+        clock(now := (1000 + step) * (at if seed == 3 else 1))
         action = choose.choice(["enroll"] * 4 + ["remove", "export", "import", "import", "reopen"])
         if action == "enroll":
             # Each person enrols at one door, so that no two edits tie. Any door removes anyone.
             key, replace = f"{at}-{choose.randrange(3)}", choose.random() < 0.3
             door.enroll(key, made_up(step), force=True, replace=replace, data=str(step))
-            plain.enroll(key, step, replace, str(step))
+            plain.enroll(key, step, replace, str(step), now)
         elif action == "remove" and plain.people():
             key = choose.choice(sorted(plain.people()))
             door.remove(key)
-            plain.remove(key)
+            plain.remove(key, now)
+            removed_at[at, key] = step
         elif action == "export":
             some = [key for key in plain.rows if choose.random() < 0.5] * choose.randrange(2)
             rows = {key: plain.rows[key] for key in some or plain.rows}
-            exports.append((exported(door, *some), rows))
+            exports.append((exported(door, *some), rows, step))
         elif action == "import" and exports:
-            records, rows = choose.choice(exports)
+            records, rows, made_at = choose.choice(exports)
+            before = set(door.people)
             door.import_records(records)
+            arrived = set(door.people) - before
+            assert seed == 3 or all(removed_at.get((at, key), -1) < made_at for key in arrived)
             plain.merge(rows)
         elif action == "reopen":
             door = doors[at] = Gallery.open(paths[at], engine, **options)
@@ -89,8 +101,48 @@ def test_conflicting_edits_end_alike(engine, made_up):
     one.enroll("ada", made_up(0))
     two.enroll("ada", made_up(1))
     first, second = exported(one), exported(two)
-    assert one.import_records(second).people + two.import_records(first).people == 1
-    assert one.digest() == two.digest()
+    here, there = one.import_records(second), two.import_records(first)
+    assert here.people + there.people == 1 and one.digest() == two.digest()
+    assert (here.conflicts, here.conflict) == (there.conflicts, there.conflict) == (1, "ada")
+    assert one.import_records(exported(two)).conflict is None
+
+
+def test_of_a_removal_and_a_return_made_apart_the_later_wins(engine, made_up, clock):
+    reception, security = Gallery.in_memory(engine), Gallery.in_memory(engine)
+    reception.enroll("ada", made_up(0))
+    security.import_records(exported(reception))
+    clock(100)
+    reception.remove("ada")
+    reception.enroll("ada", made_up(1))
+    clock(200)
+    security.remove("ada")
+    assert security.import_records(exported(reception)).barred == 1
+    clock(150)
+    reception.remove("ada")
+    clock(300)
+    reception.enroll("ada", made_up(2))
+    assert security.import_records(exported(reception)).people == 1
+    # A clock that is behind, or far ahead, never weakens a change at its own gallery.
+    for seconds in (0, 1 << 40, 5):
+        clock(seconds)
+        earlier = exported(security)
+        security.remove("ada")
+        assert security.import_records(earlier).barred == 1
+        removal = exported(security)
+        security.enroll("ada", made_up(3))
+        assert security.import_records(removal).removals == 0
+
+
+def test_removals_alone_suit_any_model(engine, made_up, other_model, refusal):
+    reception, door = Gallery.in_memory(engine), Gallery.in_memory(other_model)
+    for i, key in enumerate(["ada", "bob", "eve"]):
+        reception.enroll(key, made_up(i))
+    reception.remove("bob")
+    reception.remove("eve")
+    assert door.import_records(exported(reception, "bob")).removals == 1
+    assert door.import_records(exported(reception, removals_only=True)).removals == 1
+    assert refusal(door.import_records, exported(reception, "ada", "bob")) == "other_model"
+    assert door.was_removed("eve") and not door.was_removed("ada")
 
 
 def test_a_removal_beats_later_edits_but_not_a_new_enrolment(engine, made_up):

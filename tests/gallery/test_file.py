@@ -1,6 +1,7 @@
 import os
 import random
 import resource
+import shutil
 import signal
 import stat
 import time
@@ -10,6 +11,7 @@ import pytest
 
 import pmlt
 from pmlt import Gallery, signing
+from pmlt.gallery import Enrolment
 from pmlt.modelfile.container import pack, unpack
 
 KEY = bytes(range(32))
@@ -152,6 +154,70 @@ def test_a_replaced_file_stops_deciding(engine, made_up, path, refusal):
         assert refusal(gallery.enroll, "bob", made_up(1)) == "file_replaced"
 
 
+def test_a_copy_over_the_open_file_is_noticed(engine, made_up, path):
+    with Gallery.create(path, engine) as gallery:
+        gallery.enroll("ada", made_up(0))
+        shutil.copy(path, copy := path.with_name("copy"))
+        gallery.enroll("bob", made_up(1))
+        Gallery.open(copy).enroll("eve", made_up(2))
+        shutil.copyfile(copy, path)
+        assert gallery.people == ["ada", "eve"]
+
+
+def test_a_link_is_followed_but_never_created_through(engine, made_up, path, refusal):
+    (link := path.with_name("link")).symlink_to(path)
+    assert refusal(Gallery.create, link, engine) == "exists" and not path.exists()
+    with Gallery.create(path, engine) as gallery:
+        Gallery.open(link).enroll("ada", made_up(0))
+        assert gallery.people == ["ada"] and link.is_symlink()
+        assert refusal(gallery.export_records, link) in ("exists", "bad_argument")
+
+
+def test_what_interrupted_growth_left_is_erased(engine, made_up, path):
+    with Gallery.create(path, engine) as gallery:
+        gallery.enroll("ada", made_up(0))
+    with path.open("ab") as file:
+        file.write(made_up(0).template)
+    Gallery.open(path).remove("ada")
+    assert not any(piece in path.read_bytes() for piece in pieces(made_up(0)))
+
+
+@pytest.mark.parametrize("key", [None, KEY], ids=["plain", "sealed"])
+def test_a_flipped_byte_before_the_store_is_harmless_or_refused(engine, made_up, path, key):
+    with Gallery.create(path, engine, key=key) as gallery:
+        gallery.enroll("ada", made_up(0))
+    refused = []
+    with path.open("r+b", buffering=0) as file:
+        for at, byte in enumerate(file.read(160)):
+            os.pwrite(file.fileno(), bytes([byte ^ 0x41]), at)
+            try:
+                with Gallery.open(path, key=key) as gallery:
+                    assert gallery.verify("ada", made_up(0)) and not gallery.identify(made_up(1))
+            except pmlt.BadModel:
+                refused.append(at)
+                assert Gallery.open(path, engine, key=key).verify("ada", made_up(0))
+            os.pwrite(file.fileno(), bytes([byte]), at)
+    assert refused == [*(range(64, 104) if key else ()), *range(128, 160)]
+
+
+@pytest.mark.parametrize("victim", [0, 15, 29])
+@pytest.mark.parametrize("filling", [b"\0", b"\x5a", b"\xff"])
+def test_a_wiped_slot_spares_the_rest_of_its_transaction(engine, made_up, path, victim, filling):
+    keys = [f"<{i:02}>" for i in range(30)]
+    with Gallery.create(path, engine) as gallery:
+        gallery.enroll_many([Enrolment(key, [made_up(i)]) for i, key in enumerate(keys)])
+    contents = path.read_bytes()
+    slot = contents.rindex(keys.pop(victim).encode() + bytes(60)) - 52
+    path.write_bytes(contents[:slot] + filling * 328 + contents[slot + 328 :])
+    with Gallery.open(path) as gallery:
+        # A segment's last slot that is wholly blank looks as if it had never been written.
+        reported = 0 if (victim, filling) == (29, b"\xff") else 1
+        assert gallery.people == keys and gallery.inspect().unreadable == reported
+        gallery.remove(keys.pop())
+        assert not any(piece in path.read_bytes() for piece in pieces(made_up(victim)))
+    assert Gallery.open(path).people == keys
+
+
 def test_damage_is_reported_never_matched_and_mended(engine, made_up, path):
     with Gallery.create(path, engine) as gallery:
         for i, key in enumerate(["ada", "bob"]):
@@ -186,7 +252,7 @@ def test_other_files_are_refused_and_left_alone(engine, made_up, path, refusal):
         (whole[:1000], "store_damaged"),
         (whole[:-1], "store_damaged"),
         (whole[: -128 * 1024], "store_damaged"),
-        (whole[:9] + b"\1" + whole[10:], "store_damaged"),
+        (whole[:12] + b"\1\2\3" + whole[15:], "store_damaged"),
         (whole[:5000] + bytes([whole[5000] ^ 1]) + whole[5001:], "model_damaged"),
     ]:
         path.write_bytes(contents)

@@ -9,9 +9,10 @@ import pytest
 from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_decrypt as decrypt
 
 from pmlt import Gallery
+from pmlt.modelfile.container import pack, unpack
 
 KEY = bytes(range(32))
-HEAD = struct.Struct("<3Qq8B64s64s128s")
+HEAD = struct.Struct("<3Qq8B64s64s128s2I")
 CROP_BYTES, SITE_BYTES = 16384, 520
 
 
@@ -39,13 +40,14 @@ def read_file(file, key):
     """Yields each entry's head, its parts, and where its slot and body lie in the file."""
     magic, version, model_bytes, _ = struct.unpack("<8s3I", checked(file[:24]))
     assert (magic, version) == (b"PMLTGLRY", 1)
-    base = -(-(64 + model_bytes) // 4096) * 4096
+    base = -(-(128 + model_bytes) // 4096) * 4096
     (size,) = struct.unpack("<Q4x", checked(file[32:48]))
     label = checked(file[base : base + 128])
     assert label[:12] == b"PMLTSTOR\1\0\0\0" and file[base + 128 : base + 252] == label
     erase, program, segment, _, head_bytes, _, map_bytes, _ = struct.unpack("<5IQ2I", label[12:48])
     tag = 40 if key else 0
     assert unsealed(label[48 : 48 + tag], label[32:48], key) == b""
+    assert unsealed(file[64 : 64 + tag], file[128 : 128 + model_bytes], key) == b""
 
     def padded(count, unit=max(program, 4)):  # noqa: B008
         return -(-count // unit) * unit
@@ -77,20 +79,24 @@ def read_export(data, key):
     magic, _, map_bytes, _, version = struct.unpack("<8sQ3I", checked(link))
     assert (magic, version) == (b"PMLTRECS", 1)
 
-    def envelope(count):
-        nonlocal link
+    def envelope(count, bound):
         whole = stream.read(count + (44 if key else 4))
-        bound, link = link, whole[count:]
-        return unsealed(checked(whole, crc32(bound)), bound, key)
+        return unsealed(checked(whole, crc32(bound)), bound, key), whole[count:]
 
-    assert envelope(0) == b""
-    while (head := envelope(HEAD.size))[35] != 0xFF:
-        yield head, [envelope(count) for _, count in part_sizes(head, map_bytes)]
+    text, link = envelope(0, link)
+    assert text == b""
+    while True:
+        head, link = envelope(HEAD.size, link)
+        if head[35] == 0xFF:
+            break
+        sizes = part_sizes(head, map_bytes)
+        yield head, [envelope(count, head[:40] + bytes([bit]))[0] for bit, count in sizes]
     assert stream.read() == b""
 
 
 @pytest.mark.parametrize("key", [None, KEY], ids=["plain", "sealed"])
-def test_a_second_reader_finds_the_same_records(engine, made_up, path, key):
+def test_a_second_reader_finds_the_same_records(engine, made_up, path, key, clock):
+    clock(1234)
     records = io.BytesIO()
     with Gallery.create(path, engine, key=key, keep_crops=bool(key)) as gallery:
         gallery.enroll("ada", made_up(0), data="Ada")
@@ -105,7 +111,8 @@ def test_a_second_reader_finds_the_same_records(engine, made_up, path, key):
 
     rows = {(h[0], h[4]): (h, parts) for head, parts in stored for h in [HEAD.unpack(head)]}
     faces = [made_up(0), made_up(2)]
-    content = sum(fnv(b"\3Ada" + face.template[:128], fnv(b"ada")) for face in faces) % 2**64
+    marks = [face.template[:128] + struct.pack("<I", crc32(face.template[128:])) for face in faces]
+    content = sum(fnv(b"\3Ada" + mark, fnv(b"ada")) for mark in marks) % 2**64
     assert digest == f"{fnv(content.to_bytes(8, 'little'), 2):016x}"
     for index, face in enumerate(faces):
         head, parts = rows.pop((fnv(b"ada"), index))
@@ -113,7 +120,9 @@ def test_a_second_reader_finds_the_same_records(engine, made_up, path, key):
         assert (head[12][: head[8]], head[13][: head[9]]) == (b"ada", b"Ada")
         assert head[14] + b"".join(parts) == face.template + (face.crop.tobytes() if key else b"")
     removal, _ = rows.pop((fnv(b"bob"), 0))
-    assert HEAD.pack(*removal)[8:] == b"\xff" * 4 + bytes(HEAD.size - 12)
+    assert removal[1] == 1234 << 32 | 0xFFFFFFFF and HEAD.pack(*removal)[16:] == bytes(
+        HEAD.size - 16
+    )
     ((_, (site,)),) = rows.values()
     least = np.frombuffer(min(face.template[:128] for face in faces), np.int8)
     others = 7 * np.frombuffer(made_up(3).template[:128], np.int8).astype(int)
@@ -129,7 +138,7 @@ def test_forged_records_are_refused_though_their_checksums_hold(engine, made_up,
 
     altered = bytearray(intact)
     altered[slot + 200] ^= 1
-    struct.pack_into("<I", altered, slot + 348, crc32(altered[slot : slot + 348]))
+    struct.pack_into("<I", altered, slot + 356, crc32(altered[slot : slot + 356]))
     swapped = bytearray(intact)
     eves_map = intact[other_body : other_body + len(made_up(1).template) - 128 + 40]
     crc = crc32(eves_map, crc32(ada[:40] + b"\1"))
@@ -141,6 +150,32 @@ def test_forged_records_are_refused_though_their_checksums_hold(engine, made_up,
             summary = gallery.inspect()
             assert summary.unreadable + summary.damaged == 1
             assert gallery.verify("eve", made_up(1))
+
+
+def test_the_model_inside_cannot_be_changed_without_the_key(engine, made_up, path, refusal):
+    with Gallery.create(path, engine, key=KEY) as gallery:
+        gallery.enroll("ada", made_up(0))
+    sections = unpack(engine.file)
+    knots = np.frombuffer(sections["CALB"], "<i4").copy()
+    knots[2:] -= 1 << 20
+    lenient = pack(sections | {"CALB": knots.tobytes()})
+    assert Gallery.open(path, lenient, key=KEY).verify("ada", made_up(1))
+    path.write_bytes(path.read_bytes().replace(engine.file, lenient))
+    assert refusal(Gallery.open, path, key=KEY) == "model_altered"
+    assert refusal(Gallery.open, path, key=bytes(32)) == "wrong_secret"
+    assert Gallery.open(path, engine, key=KEY).people == ["ada"]
+
+
+def test_no_one_can_be_cut_from_a_sealed_export(engine, made_up, refusal):
+    reception, records = Gallery.in_memory(engine), io.BytesIO()
+    for i in range(3):
+        reception.enroll(f"p{i}", made_up(i))
+    reception.export_records(records, key=KEY)
+    person = HEAD.size + len(made_up(0).template) - 128 + 2 * 44
+    cut = records.getvalue()[: 76 + person] + records.getvalue()[76 + 2 * person :]
+    for codes_only in (False, True):
+        door = Gallery.in_memory(engine, codes_only=codes_only)
+        assert refusal(door.import_records, cut, key=KEY) == "export_damaged" and door.people == []
 
 
 def test_a_newer_format_is_named(engine, path, refusal):

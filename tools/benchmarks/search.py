@@ -16,13 +16,12 @@ from pathlib import Path
 import numpy as np
 
 import pmlt
-from pmlt.cli._output import say, table
 from pmlt.data.faces import Row
-from pmlt.gallery.gallery import Enrolment
+from pmlt.gallery import Enrolment
 from pmlt.gallery.migration import crop_shape
+from tools.benchmarks.accuracy import SETS, print_table
 from tools.benchmarks.peers import face_rows, seconds
 
-SETS = ("orl", "london", "yaleb", "lfw")
 PEOPLE = 10_000
 FAR = 1e-3
 
@@ -47,7 +46,7 @@ def fill(gallery: pmlt.Gallery, people: Iterator[tuple[str, pmlt.Face]]) -> None
         assert not gallery.enroll_many(batch, force=True)
 
 
-def shortlist_loss(gallery: pmlt.Gallery) -> list[tuple[object, ...]]:
+def shortlist_loss(gallery: pmlt.Gallery) -> dict[str, list[str]]:
     """Only a probe whose owner outscores the shortlist's best needs the exhaustive search."""
     counts = {}
     for name in SETS:
@@ -60,10 +59,10 @@ def shortlist_loss(gallery: pmlt.Gallery) -> list[tuple[object, ...]]:
             lost += own > found and own == gallery.scores(face).max()
         counts[name] = (len(rows), first, lost)
     counts["all"] = tuple(map(sum, zip(*counts.values(), strict=True)))
-    return [
-        (name, probes, f"{first / probes:.2%}", f"{lost} ({100 * lost / probes:.2f} points)")
+    return {
+        name: [f"{probes:,}", f"{first / probes:.2%}", f"{lost} ({100 * lost / probes:.2f} points)"]
         for name, (probes, first, lost) in counts.items()
-    ]
+    }
 
 
 def timed_calls(
@@ -100,7 +99,7 @@ def main() -> None:
     sources = [face for face, row in zip(real, rows.values(), strict=True) if row.role == "train"]
     people = dict(zip(rows, real, strict=True))
     people |= zip(map(str, range(PEOPLE - len(real))), made_up(engine, sources), strict=False)
-    say(f"{len(real):,} real people and {len(people) - len(real):,} made-up ones")
+    print(f"{len(real):,} real people and {len(people) - len(real):,} made-up ones")
     probes = extract(engine, face_rows("lfw", "probe")[:100])
 
     galleries = {
@@ -116,8 +115,8 @@ def main() -> None:
             with pmlt.Gallery.create(path, engine, key=key) as gallery:
                 fill(gallery, itertools.islice(copies if number else people.items(), size))
                 if number == 0:
-                    header = ("set", "probes", "rank 1", "lost to the shortlist")
-                    say(*table([header, *shortlist_loss(gallery)]))
+                    columns = ("probes", "rank 1", "lost to the shortlist")
+                    print_table("set", columns, shortlist_loss(gallery))
             calls += timed_calls(path, probes, key)
         random = np.random.default_rng(0)
         rival = random.standard_normal((PEOPLE, 512), np.float32)
@@ -126,12 +125,13 @@ def main() -> None:
         waits = seconds(*calls[1::3], clock=time.perf_counter)
 
     costs = np.column_stack([np.reshape(times, (-1, 3)), waits]) * 1000
-    lines = [
-        (name, *(f"{ms:.2f}" for ms in row)) for name, row in zip(galleries, costs, strict=True)
-    ]
-    ratios = ("largest / 10,000", *(f"{ratio:.1f}" for ratio in costs[1] / costs[0]))
-    say(*table([("ms", "open", "enrol", "search", "enrol, by the clock"), *lines, ratios]))
-    say(f"NumPy scans 10,000 x 512 in {scan * 1000:.2f} ms: {scan / times[2]:.1f} times the search")
+    lines = {
+        name: [f"{ms:.2f} ms" for ms in row] for name, row in zip(galleries, costs, strict=True)
+    }
+    lines[f"{options.largest:,} over 10,000"] = [f"{x:.1f} times" for x in costs[1] / costs[0]]
+    lines["NumPy, 10,000 rival templates"] = ["", "", f"{scan * 1000:.2f} ms", ""]
+    lines["NumPy over pmlt"] = ["", "", f"{scan / times[2]:.1f} times", ""]
+    print_table("people", ("open", "enrol one", "search", "enrol one, with the disk's wait"), lines)
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ class Proposer:
             tensor = add_separable(graph, tensor)
         graph.outputs = [add_head(graph, tensor, 8)]
 
-    def draw(self, rng: np.random.Generator, progress: float) -> tuple[Batch, Batch]:  # noqa: ARG002
+    def draw(self, rng: np.random.Generator, progress: float) -> tuple[Batch, Batch]:
         material = self._material
         side = int(rng.choice([20, 32, 32, 40]))
         count = _BATCH_PIXELS // side**2

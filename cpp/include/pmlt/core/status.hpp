@@ -24,7 +24,7 @@
     "the false-accept rate must be at most 0.1, and at least 1e-9 for each comparison")            \
   X(OtherModel, 205, "other_model", "the template was made by another model")                      \
   X(NoLocator, 206, "no_locator", "the model has no locator, so landmarks must be supplied")       \
-  X(BadKey, 207, "bad_key", "a person's key must have 1 to 64 bytes")                              \
+  X(BadKey, 207, "bad_key", "a person's key must have 1 to 64 bytes, none zero")                   \
   X(DataTooLong, 208, "data_too_long", "a person's data can have at most 64 bytes")                \
   X(BadGeometry, 209, "bad_geometry",                                                              \
     "the storage's size, erase size or program unit is unsuitable")                                \
@@ -67,6 +67,7 @@
   X(BadSignature, 507, "bad_signature", "the model's signature was not accepted")                  \
   X(ModelTooOld, 508, "model_too_old", "the model's revision is older than the oldest allowed")    \
   X(SelfTestFailed, 509, "self_test_failed", "the engine does not give the model's test results")  \
+  X(ModelAltered, 510, "model_altered", "the model was changed without the gallery's secret key")  \
   X(RecipeLeftOut, 511, "recipe_left_out", "this build of the engine leaves out the model's recipe")
 
 namespace pmlt {

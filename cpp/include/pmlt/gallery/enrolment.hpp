@@ -13,9 +13,9 @@ struct NewPicture {
   const uint8_t* crop = nullptr;  // Engine::crop(), for a gallery that keeps crops
 };
 
-// Which picture an enrolment refused, and the comparison that made it do so.
-struct Objection {
-  size_t picture = 0;
+// Whether an enrolment refused a picture, and the comparison that made it do so.
+struct Verdict {
+  Status status = Status::Ok;
   Decision decision;
 };
 
@@ -28,28 +28,37 @@ struct EnrollOptions {
   std::optional<std::string_view> data;  // the application's field; if absent, it stays as it is
   Rate duplicate_rate = Rate::one_in(10'000);  // for the search among everyone else
   Rate owner_rate = Rate::one_in(100);         // for the match with the person's other pictures
-  Objection* objection = nullptr;              // filled in after a refusal
+  bool pass_over = false;  // Leave out the refused pictures, and fail only if that is all of them.
+  Verdict* verdicts = nullptr;  // null, or one for each picture
+  uint64_t version = 0;         // only to migrate: PersonInfo::version in the old gallery
 };
 
 namespace records {
 
 class Enrolment {
  public:
-  Enrolment(Ledger& ledger, std::string_view key, Span<const NewPicture> pictures,
+  Enrolment(Ledger& ledger, Engine& engine, std::string_view key, Span<const NewPicture> pictures,
             const EnrollOptions& options)
-      : ledger_(ledger), key_(key), pictures_(pictures), options_(options) {}
+      : ledger_(ledger), engine_(engine), key_(key), pictures_(pictures), options_(options) {}
 
-  Status run(Engine& engine, const Matcher& matcher) {
+  Status run(const Matcher& matcher) {
     if (!valid_key(key_)) return Status::BadKey;
     if (options_.data.value_or("").size() > kDataBytes) return Status::DataTooLong;
     if (pictures_.size > kMostPictures) return Status::TooManyPictures;
     PMLT_TRY(find_person());
+    Status refusal = Status::Ok;
     for (size_t i = 0; i < pictures_.size; ++i) {
-      Objection objection{i, {}};
-      const Status status = vet(engine, matcher, i, objection.decision);
-      if (status != Status::Ok && options_.objection != nullptr) *options_.objection = objection;
-      PMLT_TRY(status);
+      Verdict verdict;
+      verdict.status = vet(matcher, i, verdict.decision);
+      if (options_.verdicts != nullptr) options_.verdicts[i] = verdict;
+      if (verdict.status == Status::Ok) {
+        passed_.add(i);
+        continue;
+      }
+      refusal = verdict.status;
+      if (!options_.pass_over || refusal == Status::StorageFailed) return refusal;
     }
+    if (passed_.empty()) PMLT_TRY(refusal);
     PMLT_TRY(choose());
     const bool same = row_ != nullptr && !row_->damaged() && row_->content == next_.content &&
                       row_->count == next_.count && added_.empty();
@@ -59,21 +68,28 @@ class Enrolment {
  private:
   struct Set {
     uint8_t bits[(kMostPictures + 7) / 8] = {};
+    uint8_t size = 0;
 
-    void add(size_t i) { bits[i / 8] |= static_cast<uint8_t>(1U << i % 8); }
+    void add(size_t i) {
+      bits[i / 8] |= static_cast<uint8_t>(1U << i % 8);
+      ++size;
+    }
     bool has(size_t i) const { return (bits[i / 8] >> i % 8 & 1) != 0; }
-    bool empty() const { return *std::max_element(bits, bits + sizeof bits) == 0; }
+    bool empty() const { return size == 0; }
   };
 
   Status find_person() {
     next_.id = id_of(key_);
     const Row* last = ledger_.index().find(next_.id);
-    next_.version = last != nullptr ? last->version + 1 : 0;
-    if (last != nullptr && (next_.version == 0 || (next_.version & kRemoval) == kRemoval)) {
+    next_.version = std::max(last != nullptr ? last->version + 1 : 0, options_.version);
+    if ((last != nullptr && last->version == UINT64_MAX) ||
+        (next_.version & kRemoval) == kRemoval) {
       return Status::KeyUnavailable;
     }
     row_ = last != nullptr && last->enrolled() ? last : nullptr;
     if (row_ == nullptr && pictures_.empty()) return Status::UnknownPerson;
+    if (row_ == nullptr && last != nullptr)
+      next_.version = not_before(next_.version, pictures_[0].date);
     if (options_.replace < EnrollOptions::kAll ||
         options_.replace >= (row_ != nullptr ? row_->found : 0)) {
       return Status::BadArgument;
@@ -89,12 +105,12 @@ class Enrolment {
     return Status::Ok;
   }
 
-  Status vet(Engine& engine, const Matcher& matcher, size_t i, Decision& decision) const {
+  Status vet(const Matcher& matcher, size_t i, Decision& decision) const {
     if (pictures_[i].face == nullptr) return Status::BadArgument;
     const Face& face = *pictures_[i].face;
     decision.quality = face.quality;
     PMLT_TRY(face.quality.recognition);
-    PMLT_TRY(engine.check(face));
+    PMLT_TRY(engine_.check(face));
     if (options_.force) return Status::Ok;
     PMLT_TRY(face.quality.enrolment);
 
@@ -107,51 +123,64 @@ class Enrolment {
       return decision.reason;
     }
 
-    // It must match a stored picture of its owner, or one that came before it in this call.
+    return match_owner(matcher, i, decision);
+  }
+
+  // It must match a stored picture of its owner, or one that has passed in this call.
+  Status match_owner(const Matcher& matcher, size_t i, Decision& decision) const {
+    const Face& face = *pictures_[i].face;
     decision = matcher.verify(key_, face, options_.owner_rate);
     const bool unknown =
         decision.reason == Status::UnknownPerson || decision.reason == Status::RecordDamaged;
-    if (decision.accepted() || (unknown && i == 0)) return Status::Ok;
-    if (!unknown && decision.reason != Status::NoMatch) return decision.reason;
+    if (unknown && passed_.empty()) return Status::Ok;
+    if (!unknown && !decision.accepted() && decision.reason != Status::NoMatch) {
+      return decision.reason;
+    }
+    const uint32_t comparisons = (unknown ? 0U : row_->count) + passed_.size;
+    PMLT_TRY(engine_.model().calibration().threshold(options_.owner_rate, comparisons,
+                                                     decision.threshold));
     Site site = ledger_.site();
     site.apart = 1;  // The earlier pictures have no share in it yet.
-    for (size_t earlier = 0; earlier < i; ++earlier) {
+    for (size_t earlier = 0; earlier < i && decision.margin() < 0; ++earlier) {
+      if (!passed_.has(earlier)) continue;
       Template other = pictures_[earlier].face->features();
       if (!ledger_.contents().has(kMap)) other.map = nullptr;
       Score score = kLowestScore;
-      engine.scores(face.features(), {&other, 1}, site, &score);
+      engine_.scores(face.features(), {&other, 1}, site, &score);
       decision.score = std::max(decision.score, score);
-      if (score >= decision.threshold.score) return Status::Ok;
     }
-    return Status::NotOwner;
+    decision.reason = decision.margin() < 0 ? Status::NotOwner : Status::Ok;
+    if (!decision.accepted()) decision.person = decision.data = {};
+    return decision.reason;
   }
 
-  const uint8_t* new_code(size_t i) const { return pictures_[i].face->features().code; }
+  // Puts a new picture's code and the checksum of its map in `next_`.
+  void describe(const NewPicture& picture) {
+    const Template features = picture.face->features();
+    std::memcpy(next_.code, features.code, kCodeBytes);
+    next_.map_crc = crc32({features.map, ledger_.contents().map_bytes});
+  }
 
-  bool is_chosen(const uint8_t* code, size_t new_ones) const {
-    const auto same = [&](const uint8_t* other) {
-      return std::memcmp(code, other, kCodeBytes) == 0;
-    };
-    size_t i = 0;
-    for (uint32_t at = first(); at != kNone; at = ledger_.next(*row_, at)) {
-      if (kept_.has(i++) && same(ledger_.index().code(at))) return true;
-    }
-    for (i = 0; i < new_ones; ++i) {
-      if (same(new_code(i))) return true;
-    }
-    return false;
+  // The same for the picture in `old_`.
+  void describe_old() {
+    std::memcpy(next_.code, old_.code, kCodeBytes);
+    next_.map_crc = old_.map_crc;
   }
 
   uint32_t first() const { return row_ != nullptr ? row_->first : kNone; }
 
   // Damaged pictures are dropped, and a picture that is there already is not added again.
   Status choose() {
-    size_t count = 0;
-    const auto take = [&](Set& set, size_t i, const uint8_t* code) {
+    uint32_t seen[kMostPictures];  // the high halves of fingerprints
+    const auto take = [&](Set& set, size_t i) {
+      uint32_t* end = seen + next_.count;
+      const uint64_t fingerprint = next_.fingerprint();
+      if (std::find(seen, end, fingerprint >> 32) != end) return Status::Ok;
+      if (next_.count == kMostPictures) return Status::TooManyPictures;
       set.add(i);
-      std::memcpy(next_.code, code, kCodeBytes);
-      next_.content += next_.fingerprint();
-      ++count;
+      seen[next_.count++] = static_cast<uint32_t>(fingerprint >> 32);
+      next_.content += fingerprint;
+      return Status::Ok;
     };
     int i = 0;
     for (uint32_t at = first(); at != kNone; at = ledger_.next(*row_, at), ++i) {
@@ -159,15 +188,15 @@ class Enrolment {
       const Status status = ledger_.read_checked(*row_, at, old_);
       if (status == Status::RecordDamaged) continue;
       PMLT_TRY(status);
-      take(kept_, static_cast<size_t>(i), old_.code);
+      describe_old();
+      PMLT_TRY(take(kept_, static_cast<size_t>(i)));
     }
     for (size_t k = 0; k < pictures_.size; ++k) {
-      if (!is_chosen(new_code(k), k)) take(added_, k, new_code(k));
+      if (!passed_.has(k)) continue;
+      describe(pictures_[k]);
+      PMLT_TRY(take(added_, k));
     }
-    if (count == 0) return Status::BadArgument;
-    if (count > kMostPictures) return Status::TooManyPictures;
-    next_.count = static_cast<uint8_t>(count);
-    return Status::Ok;
+    return next_.count != 0 ? Status::Ok : Status::BadArgument;
   }
 
   Status write() {
@@ -188,15 +217,14 @@ class Enrolment {
   // A new picture, or without one the picture in `old_`.
   Status write(const NewPicture* picture, Address* addresses) {
     const bool fresh = picture != nullptr;
-    const Template features = fresh ? picture->face->features() : Template{old_.code, nullptr};
     const uint32_t parts = fresh ? kMap | (picture->crop != nullptr ? kCrop : 0U) : old_.parts;
     next_.parts = static_cast<uint8_t>(parts & ledger_.contents().flags);
     next_.date = fresh ? picture->date : old_.date;
     next_.quality = fresh ? picture->face->quality.overall : old_.quality;
-    std::memcpy(next_.code, features.code, kCodeBytes);
+    fresh ? describe(*picture) : describe_old();
     PMLT_TRY(ledger_.write(next_, addresses[next_.index], [&](uint8_t part, MutableBytes out) {
       if (!fresh) return ledger_.read_part(old_, part, out.data);
-      std::memcpy(out.data, part == kMap ? features.map : picture->crop, out.size);
+      std::memcpy(out.data, part == kMap ? picture->face->features().map : picture->crop, out.size);
       return Status::Ok;
     }));
     ++next_.index;
@@ -204,14 +232,16 @@ class Enrolment {
   }
 
   Ledger& ledger_;
+  Engine& engine_;
   std::string_view key_;
   Span<const NewPicture> pictures_;
   const EnrollOptions& options_;
   const Row* row_ = nullptr;  // null unless the person is enrolled
   Record old_;
   Head next_;
-  Set kept_;   // positions among the stored pictures
-  Set added_;  // positions among the new ones
+  Set kept_;    // positions among the stored pictures
+  Set passed_;  // positions among the new ones
+  Set added_;   // those of them that are not there already
 };
 
 }  // namespace records

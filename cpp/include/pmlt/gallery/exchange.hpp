@@ -32,16 +32,19 @@ struct ExportOptions {
   bool codes_only = false;            // for galleries that keep no maps
   bool crops = false;                 // only in a sealed export
   const Sealer* sealer = nullptr;     // if null, the gallery's own
+  bool removals_only = false;         // An export of removals alone suits a gallery of any model.
 };
 
 // What an export or an import did, in people.
 struct Transfer {
-  uint32_t people = 0;    // written
-  uint32_t removals = 0;  // written
-  bool site = false;      // The frozen site, or its release, was written.
-  uint32_t current = 0;   // import: the gallery has this version or a later one
-  uint32_t barred = 0;    // import: kept out, because they were removed here
-  uint32_t damaged = 0;   // export: left out, because their record is damaged
+  uint32_t people = 0;     // written
+  uint32_t removals = 0;   // written
+  bool site = false;       // The frozen site, or its release, was written.
+  uint32_t current = 0;    // import: the gallery has this version or a later one
+  uint32_t barred = 0;     // import: kept out, because they were removed here
+  uint32_t damaged = 0;    // export: left out, because their record is damaged
+  uint32_t conflicts = 0;  // import: changed both here and there, so that one change is lost
+  Text conflict;           // the first of those
 
   void count(const records::Head& head) {
     site = site || head.id == records::kSiteId;
@@ -62,7 +65,8 @@ struct ExportHeader {
   uint32_t crc = 0;
 };
 
-// Each envelope is bound to the trailer before it, so none can be dropped, moved or brought in.
+// Each head is bound to the trailer of the one before it, so none can be dropped, moved or brought
+// in. Parts stay out of the chain, so that a reader can pass over them.
 class Chain {
  protected:
   explicit Chain(const Sealer& sealer) : sealer_(sealer) {}
@@ -94,18 +98,21 @@ class Exporter : Chain {
   Status run() {
     if (sink_.write == nullptr) return Status::BadArgument;
     if (options_.crops && !sealer_.present()) return Status::SecretNeeded;
+    bool templates = options_.only.empty();
     for (const std::string_view key : options_.only) {
-      if (ledger_.index().find(id_of(key)) == nullptr) return Status::UnknownPerson;
+      const Row* row = ledger_.index().find(id_of(key));
+      if (row == nullptr) return Status::UnknownPerson;
+      templates = templates || row->enrolled();
     }
     ExportHeader header;
-    header.contents = ledger_.contents();
+    if (templates && !options_.removals_only) header.contents = ledger_.contents();
     header.contents.flags &= (options_.codes_only ? 0U : kMap) | (options_.crops ? kCrop : 0U);
     parts_ = static_cast<uint8_t>(header.contents.flags | kSite);
     header.contents.flags |= sealer_.present() ? Contents::kSealed : 0;
     header.crc = journal::checksum_of(header);
     set_link(bytes_of(header));
     if (!sink_.write(sink_.context, link().data, link().size)) return Status::StorageFailed;
-    PMLT_TRY(send(0));
+    PMLT_TRY(send_linked(0));
 
     // Removals come first, as they make room for the rest.
     for (const bool enrolled : {false, true}) {
@@ -113,7 +120,9 @@ class Exporter : Chain {
       for (size_t i = 0; i < count; ++i) {
         const Row& row =
             options_.only.empty() ? rows()[i] : *ledger_.index().find(id_of(options_.only[i]));
-        if (row.enrolled() == enrolled) PMLT_TRY(send(row));
+        if (row.enrolled() == enrolled && (row.removed() || !options_.removals_only)) {
+          PMLT_TRY(send(row));
+        }
       }
     }
     Head end;
@@ -125,7 +134,7 @@ class Exporter : Chain {
   Span<const Row> rows() const { return ledger_.index().rows(); }
 
   Status send(const Row& row) {
-    if (row.id != kSiteId && !row.enrolled()) {
+    if (row.removed()) {
       // The row is all there is to a removal, so it goes out even if its record is damaged.
       const Head removal{row.id, row.version, row.content};
       transfer_.count(removal);
@@ -146,7 +155,7 @@ class Exporter : Chain {
       for (const uint8_t part : {kMap, kCrop, kSite}) {
         if ((head.parts & part) == 0) continue;
         PMLT_TRY(ledger_.read_part(record, part, ledger_.buffer().data));
-        PMLT_TRY(send(ledger_.part_bytes(part)));
+        PMLT_TRY(send(Binding(head, part).bytes, ledger_.part_bytes(part)));
       }
     }
     transfer_.count(record);
@@ -155,16 +164,21 @@ class Exporter : Chain {
 
   Status send(const Head& head) {
     store(ledger_.buffer().data, head);
-    return send(sizeof head);
+    return send_linked(sizeof head);
+  }
+
+  Status send_linked(size_t size) {
+    PMLT_TRY(send(link(), size));
+    set_link({ledger_.buffer().data + size, trailer_bytes(sealer_)});
+    return Status::Ok;
   }
 
   // The start of the ledger's buffer.
-  Status send(size_t size) {
+  Status send(Bytes bound, size_t size) {
     uint8_t* text = ledger_.buffer().data;
-    PMLT_TRY(wrap(sealer_, link(), text, size));
-    set_link({text + size, trailer_bytes(sealer_)});
-    return sink_.write(sink_.context, text, size + link().size) ? Status::Ok
-                                                                : Status::StorageFailed;
+    PMLT_TRY(wrap(sealer_, bound, text, size));
+    const bool sent = sink_.write(sink_.context, text, size + trailer_bytes(sealer_));
+    return sent ? Status::Ok : Status::StorageFailed;
   }
 
   Ledger& ledger_;
@@ -199,21 +213,26 @@ class Importer : Chain {
     }
     if (header.crc != journal::checksum_of(header)) return Status::ExportDamaged;
     if (header.version > ExportHeader::kVersion) return Status::FormatTooNew;
-    const Contents& own = ledger_.contents();
+    removals_only_ = header.contents.model == 0;
+    const Contents own = removals_only_ ? Contents() : ledger_.contents();
     PMLT_TRY(header.contents.check(own.model, own.map_bytes, sealer_));
     if (own.has(kMap) && !header.contents.has(kMap)) return Status::ExportLacksMaps;
     set_link(bytes_of(header));
-    return receive(0, Status::WrongSecret);
+    return receive_linked(0, Status::WrongSecret);
   }
 
   Status wanted(const Head& head, bool& write, uint8_t& copy) {
     const Row* row = ledger_.index().find(head.id);
     write = row == nullptr ||
             std::pair(head.version, head.content) > std::pair(row->version, row->content);
-    if (!write && head.version == row->version && head.content == row->content) {
-      PMLT_TRY(ledger_.inspect(*row));
-      write = row->damaged();
-      copy = static_cast<uint8_t>(row->copy + 1);
+    if (row != nullptr && head.version == row->version) {
+      if (head.content == row->content) {
+        PMLT_TRY(ledger_.inspect(*row));
+        write = row->damaged();
+        copy = static_cast<uint8_t>(row->copy + 1);
+      } else if (head.count != 0 && transfer_.conflicts++ == 0) {
+        transfer_.conflict = Text(head.key_text());
+      }
     }
     if (write) {
       transfer_.count(head);
@@ -225,7 +244,9 @@ class Importer : Chain {
 
   // All the records of one version. `head` is the first, and is used for the others.
   Status apply(Head& head) {
-    if (!head.valid()) return Status::ExportDamaged;
+    if (!head.valid() || (removals_only_ && (head.count != 0 || head.id == kSiteId))) {
+      return Status::ExportDamaged;
+    }
     bool write = false;
     uint8_t copy = 0;
     PMLT_TRY(wanted(head, write, copy));
@@ -235,12 +256,13 @@ class Importer : Chain {
     const auto first = identity();
     const auto kept = static_cast<uint8_t>(ledger_.contents().flags | kSite);
     const auto fill = [&](uint8_t part, MutableBytes text) {
-      PMLT_TRY(skip_before(part));
+      PMLT_TRY(skip_before(head, part));
       unread_ ^= part;
-      return receive(text.size);
+      return receive(Binding(head, part).bytes, text.size);
     };
     uint64_t content = 0;
     Address addresses[kMostPictures];
+    Head stored;
     for (int i = 0; i < std::max<int>(head.count, 1); ++i) {
       if (i != 0) PMLT_TRY(receive(head));
       if (!head.valid() || head.index != i || identity() != first ||
@@ -249,21 +271,22 @@ class Importer : Chain {
       }
       content += head.fingerprint();
       unread_ = head.parts;
-      head.parts &= kept;
-      head.copy = copy;
-      if (write) PMLT_TRY(ledger_.write(head, addresses[i], fill));
-      PMLT_TRY(skip_before(kEnd));
+      stored = head;
+      stored.parts &= kept;
+      stored.copy = copy;
+      if (write) PMLT_TRY(ledger_.write(stored, addresses[i], fill));
+      PMLT_TRY(skip_before(head, kEnd));
     }
     if (head.count != 0 && content != head.content) return Status::ExportDamaged;
-    return write ? ledger_.adopt(head, addresses) : Status::Ok;
+    return write ? ledger_.adopt(stored, addresses) : Status::Ok;
   }
 
   // A part that is not wanted may be larger than the buffer, so only its checksum is tested.
-  Status skip_before(uint8_t limit) {
+  Status skip_before(const Head& head, uint8_t limit) {
     for (const uint8_t part : {kMap, kCrop, kSite}) {
       if (part >= limit || (unread_ & part) == 0) continue;
       unread_ ^= part;
-      uint32_t crc = crc32(link());
+      uint32_t crc = crc32(Binding(head, part).bytes);
       MutableBytes piece = ledger_.buffer();
       for (size_t rest = ledger_.part_bytes(part); rest != 0; rest -= piece.size) {
         piece.size = std::min(piece.size, rest);
@@ -272,7 +295,6 @@ class Importer : Chain {
       }
       piece.size = trailer_bytes(sealer_);
       PMLT_TRY(get(piece));
-      set_link(piece);
       piece.size -= 4;
       if (crc32(piece, crc) != load<uint32_t>(piece.end())) return Status::ExportDamaged;
     }
@@ -280,19 +302,23 @@ class Importer : Chain {
   }
 
   Status receive(Head& head) {
-    PMLT_TRY(receive(sizeof head));
+    PMLT_TRY(receive_linked(sizeof head));
     head = load<Head>(ledger_.buffer().data);
     return Status::Ok;
   }
 
+  Status receive_linked(size_t size, Status if_forged = Status::ExportDamaged) {
+    PMLT_TRY(receive(link(), size, if_forged));
+    set_link({ledger_.buffer().data + size, trailer_bytes(sealer_)});
+    return Status::Ok;
+  }
+
   // Into the ledger's buffer.
-  Status receive(size_t size, Status if_forged = Status::ExportDamaged) {
+  Status receive(Bytes bound, size_t size, Status if_forged = Status::ExportDamaged) {
     uint8_t* text = ledger_.buffer().data;
     PMLT_TRY(get({text, size + trailer_bytes(sealer_)}));
-    if (!envelope_intact(sealer_, link(), text, size)) return Status::ExportDamaged;
-    if (!unseal(sealer_, link(), text, size)) return if_forged;
-    set_link({text + size, trailer_bytes(sealer_)});
-    return Status::Ok;
+    if (!envelope_intact(sealer_, bound, text, size)) return Status::ExportDamaged;
+    return unseal(sealer_, bound, text, size) ? Status::Ok : if_forged;
   }
 
   Status get(MutableBytes out) const {
@@ -302,6 +328,7 @@ class Importer : Chain {
   Ledger& ledger_;
   const Source& source_;
   Transfer& transfer_;
+  bool removals_only_ = false;
   uint8_t unread_ = 0;  // parts of the last head that are still to come
 };
 

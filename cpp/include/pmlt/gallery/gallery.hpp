@@ -3,6 +3,7 @@
 
 #include "pmlt/gallery/enrolment.hpp"
 #include "pmlt/gallery/exchange.hpp"
+#include "pmlt/gallery/roster.hpp"
 
 namespace pmlt {
 
@@ -17,30 +18,9 @@ struct GalleryOptions {
   bool keep_crops = false;  // to migrate to another model; needs a sealer
 };
 
-struct PersonInfo {
-  Text key;
-  Text data;
-  uint32_t pictures = 0;
-  bool damaged = false;
-};
-
-struct PictureInfo {
-  int64_t date = 0;
-  uint8_t quality = 0;
-  bool has_crop = false;
-  bool damaged = false;
-};
-
-struct Damage {
-  uint32_t unreadable = 0;  // records, or whole segments, of which nothing is known
-  uint32_t records = 0;     // people, removals or the site with a damaged or missing record
-
-  bool any() const { return unreadable != 0 || records != 0; }
-};
-
 // Every change is whole or absent after a power cut, and lasts once it has answered Ok. After
 // StorageFailed it may be either. A gallery serves one thread at a time, except through matcher().
-class Gallery {
+class Gallery : public Roster {
  public:
   static constexpr int32_t kSmallestFrozenSite = 8;  // people
 
@@ -54,10 +34,6 @@ class Gallery {
     return fixed_bytes(capacity) + records::Ledger::buffer_bytes(map_bytes) +
            Arena::bytes<journal::Segment>(segments);
   }
-
-  Gallery() = default;
-  Gallery(const Gallery&) = delete;
-  Gallery& operator=(const Gallery&) = delete;
 
   // Never writes. The engine, the memory and the callbacks' contexts outlive the gallery.
   Status open(Engine& engine, const Storage& storage, MutableBytes memory,
@@ -88,45 +64,15 @@ class Gallery {
     return open(engine, grown, memory, options);
   }
 
-  // Ok while the gallery is open. If the storage fails for good, this says so, and so does every
-  // other call until the next open().
-  Status state() const { return state_; }
-
-  // ---- Decisions. For several frames of one person, use an Attempt.
-
-  Decision verify(std::string_view key, const Face& face, Rate rate) {
-    return matcher().verify(key, face, rate);
-  }
-  Decision identify(const Face& face, Rate rate) { return matcher().identify(face, rate); }
-
-  Matcher matcher() {
-    return state_ == Status::Ok ? Matcher(ledger_, *engine_, ranking_, ledger_.buffer())
-                                : Matcher(state_);
-  }
-
-  // For another thread, with an engine of the same model and Matcher::scratch_bytes().
-  Matcher matcher(Engine& engine, MutableBytes scratch) const {
-    if (state_ != Status::Ok) return Matcher(state_);
-    if (!engine.is_open() || engine.model().template_hash() != ledger_.contents().model) {
-      return Matcher(Status::OtherModel);
-    }
-    if (scratch.size < Matcher::scratch_bytes(pictures(), engine.model().map_bytes())) {
-      return Matcher(Status::WorkspaceTooSmall);
-    }
-    Arena arena(scratch.data);
-    auto* ranking = arena.take<int32_t>(size_t{2} * pictures());
-    uint8_t* maps = arena.take(0);
-    return {ledger_, engine, ranking, {maps, static_cast<size_t>(scratch.end() - maps)}};
-  }
-
   // ---- Changes
 
   // Enrols a new person, or adds to or replaces the pictures of one who is there. Without pictures
   // it only erases options.replace or sets options.data.
   Status enroll(std::string_view key, Span<const NewPicture> pictures,
                 const EnrollOptions& options = {}) {
+    PMLT_TRY(check(engine_));
     return atomically([&] {
-      return records::Enrolment(ledger_, key, pictures, options).run(*engine_, matcher());
+      return records::Enrolment(ledger_, *engine_, key, pictures, options).run(matcher());
     });
   }
 
@@ -137,15 +83,16 @@ class Gallery {
   }
 
   // Erases the person's templates, key and data. A hash of the key stays, to bar old exports.
-  Status remove(std::string_view key) {
+  // With the `date`, it also bars an enrolment that was renewed elsewhere before then.
+  Status remove(std::string_view key, int64_t date = 0) {
     const auto change = [&] {
       const records::Row* row = nullptr;
       records::Record record;
       const Status found = find(key, row, record);
       if (found != Status::RecordDamaged) PMLT_TRY(found);
-      PMLT_TRY(write({row->id, row->version | records::kRemoval}, nullptr));
-      ledger_.store().release_damaged(false);  // An unreadable record may be this person's.
-      return Status::Ok;
+      PMLT_TRY(
+          write({row->id, records::not_before(row->version, date) | records::kRemoval}, nullptr));
+      return ledger_.store().release_strays(false);
     };
     // If the slot that is kept back for this turns out to be spoilt, tidying makes it good.
     const Status status = atomically(change);
@@ -195,84 +142,10 @@ class Gallery {
     const Status status = atomically([&] {
       const Sealer& opener = sealer != nullptr ? *sealer : ledger_.sealer();
       PMLT_TRY(records::Importer(ledger_, source, opener, transfer).run());
-      if (transfer.removals != 0) ledger_.store().release_damaged(false);
-      return Status::Ok;
+      return transfer.removals != 0 ? ledger_.store().release_strays(false) : Status::Ok;
     });
     if (status != Status::Ok) transfer = {};
     return status;
-  }
-
-  // Equal for galleries with the same keys, data and pictures, with or without maps, unless one is
-  // known to be damaged. It finds accidents, and does not resist an attacker.
-  uint64_t digest() const {
-    uint64_t sum = 0;
-    for (const records::Row& row : rows()) {
-      if (row.enrolled()) sum += fnv1a(records::bytes_of(row.content), row.damaged() ? 1 : 2);
-    }
-    return sum;
-  }
-
-  // ---- What is there
-
-  uint32_t people() const { return is_open() ? ledger_.index().people() : 0; }
-  uint32_t pictures() const {
-    return is_open() ? static_cast<uint32_t>(ledger_.index().pictures().size) : 0;
-  }
-  uint32_t removed() const {
-    return is_open() ? positions() - people() - (ledger_.index().find(records::kSiteId) ? 1 : 0)
-                     : 0;
-  }
-  // How many more pictures fit in the storage as it is now.
-  uint32_t room() const {
-    return is_open() ? ledger_.store().room_for(ledger_.body_bytes(ledger_.contents().flags)) : 0;
-  }
-  bool codes_only() const { return !ledger_.contents().has(records::kMap); }
-  bool keeps_crops() const { return ledger_.contents().has(records::kCrop); }
-  bool sealed() const { return ledger_.sealer().present(); }
-  bool frozen() const { return ledger_.frozen(); }
-  const Site& site() const { return ledger_.site(); }
-  const Site& adapted_site() const { return ledger_.index().site(); }  // also while frozen
-
-  // To list everyone, try each position below positions(). Some answer UnknownPerson. Positions
-  // are not stored, so name people by their keys.
-  uint32_t positions() const { return static_cast<uint32_t>(rows().size); }
-  Status person(uint32_t position, PersonInfo& info) const {
-    info = {};
-    PMLT_TRY(state_);
-    if (position >= positions() || !rows()[position].enrolled()) return Status::UnknownPerson;
-    records::Record record;
-    PMLT_TRY(ledger_.read_any(rows()[position], record));
-    info = describe(rows()[position], record);
-    return Status::Ok;
-  }
-
-  Status person(std::string_view key, PersonInfo& info) const {
-    info = {};
-    const records::Row* row = nullptr;
-    records::Record record;
-    PMLT_TRY(find(key, row, record));
-    info = describe(*row, record);
-    return Status::Ok;
-  }
-
-  // Oldest first. `crop` is null, or receives kCropBytes if the picture has one.
-  Status picture(std::string_view key, uint32_t position, PictureInfo& info,
-                 uint8_t* crop = nullptr) {
-    info = {};
-    const records::Row* row = nullptr;
-    records::Record record;
-    PMLT_TRY(find(key, row, record));
-    if (position >= row->found) return Status::BadArgument;
-    uint32_t at = row->first;
-    while (position-- > 0) at = ledger_.next(*row, at);
-    const Status status = ledger_.read_checked(*row, at, record);
-    info.damaged = status == Status::RecordDamaged;
-    if (info.damaged) return Status::Ok;
-    PMLT_TRY(status);
-    info = {record.date, record.quality, (record.parts & records::kCrop) != 0};
-    // The crop is the last part, so it is still in the buffer.
-    if (info.has_crop && crop != nullptr) std::memcpy(crop, ledger_.buffer().data, kCropBytes);
-    return Status::Ok;
   }
 
   // ---- Upkeep
@@ -294,44 +167,24 @@ class Gallery {
     return Status::Ok;
   }
 
-  // What is known so far. Opening reads no maps, and inspect() does.
-  Damage damage() const {
-    Damage damage{is_open() ? ledger_.store().lost() : 0};
-    for (const records::Row& row : rows()) damage.records += row.damaged() ? 1 : 0;
-    return damage;
-  }
-
-  // Reads and checks everything at one position, so that damage() and person() know of it.
-  Status inspect(uint32_t position) {
-    PMLT_TRY(state_);
-    return position < positions() ? ledger_.inspect(rows()[position]) : Status::BadArgument;
-  }
-
-  // Gives up what is unreadable: it is erased, and no longer reported. A damaged person is mended
-  // by an import or a new picture.
+  // Gives up what is unreadable: it is erased, and no longer reported. A head with one wrong byte
+  // is put right. Any other damaged person is mended by an import or a new picture.
   Status repair() {
     PMLT_TRY(state_);
     if (changing_) return Status::BadArgument;
     const Status status = ledger_.store().replace_missing();
     PMLT_TRY(state_ = ledger_.load());
     PMLT_TRY(status);
-    ledger_.store().release_damaged(true);
-    return settle();
+    PMLT_TRY(ledger_.store().release_strays(true));
+    if (by_hand_) return Status::Ok;
+    PMLT_TRY(tidy_all());
+    return state_ = ledger_.load();
   }
 
  private:
   static constexpr size_t fixed_bytes(Capacity capacity) {
     return Arena::kAlignment + records::Index::memory_bytes(capacity) +
            Matcher::ranking_bytes(capacity.pictures);
-  }
-
-  static PersonInfo describe(const records::Row& row, const records::Head& head) {
-    return {Text(head.key_text()), Text(head.data_text()), row.found, row.damaged()};
-  }
-
-  bool is_open() const { return state_ == Status::Ok; }
-  Span<const records::Row> rows() const {
-    return is_open() ? ledger_.index().rows() : Span<const records::Row>{};
   }
 
   Status start(const Storage& storage, MutableBytes memory, const GalleryOptions& options) {
@@ -350,16 +203,6 @@ class Gallery {
     ranking_ = arena.take<int32_t>(size_t{2} * capacity.pictures);
     ledger_.attach(capacity, arena, (memory.size - used) / sizeof(journal::Segment));
     return ledger_.load();
-  }
-
-  // With RecordDamaged, the row is found but none of its records can be read.
-  Status find(std::string_view key, const records::Row*& row, records::Record& record) const {
-    PMLT_TRY(state_);
-    if (!records::valid_key(key)) return Status::BadKey;
-    row = ledger_.index().find(records::id_of(key));
-    if (row == nullptr || !row->enrolled()) return Status::UnknownPerson;
-    PMLT_TRY(ledger_.read_any(*row, record));
-    return record.key_text() == key ? Status::Ok : Status::UnknownPerson;
   }
 
   // A version that has no pictures.
@@ -396,13 +239,9 @@ class Gallery {
     return status != Status::Ok ? status : settled;
   }
 
-  Status state_ = Status::BadArgument;
   Status spoilt_ = Status::Ok;  // why the open transaction can no longer be committed
   bool changing_ = false;
   bool by_hand_ = false;
-  Engine* engine_ = nullptr;
-  int32_t* ranking_ = nullptr;
-  records::Ledger ledger_;
 };
 
 }  // namespace pmlt

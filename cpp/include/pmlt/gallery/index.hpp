@@ -32,6 +32,7 @@ struct Row {
   bool faulty = false;  // A record was seen to be damaged.
 
   bool enrolled() const { return count != 0; }
+  bool removed() const { return count == 0 && id != kSiteId; }
   bool damaged() const { return faulty || found != count; }
 };
 

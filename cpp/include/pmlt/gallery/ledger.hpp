@@ -213,16 +213,6 @@ class Ledger {
   }
 
  private:
-  // Ties a part to its head, and to its place there.
-  struct Binding {
-    uint8_t bytes[offsetof(Head, key) + 1];
-
-    Binding(const Head& head, uint8_t part) {
-      std::memcpy(bytes, &head, sizeof bytes - 1);
-      bytes[sizeof bytes - 1] = part;
-    }
-  };
-
   static uint32_t head_bytes(const Sealer& sealer) {
     return static_cast<uint32_t>(sizeof(Head) + tag_bytes(sealer));
   }

@@ -57,9 +57,20 @@ inline Bytes text_bytes(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
 }
 
-inline bool valid_key(std::string_view key) { return !key.empty() && key.size() <= kKeyBytes; }
+// C would end a key at a zero byte, and so name someone else.
+inline bool valid_key(std::string_view key) {
+  return !key.empty() && key.size() <= kKeyBytes && std::count(key.begin(), key.end(), 0) == 0;
+}
+
 inline uint64_t id_of(std::string_view key) {
   return std::max<uint64_t>(fnv1a(text_bytes(key)), 1);
+}
+
+// A version's high half counts a person's enrolments. Where there is a clock, a removal and the
+// enrolment after it move that half on to the time, so that of two made apart the later one wins.
+inline uint64_t not_before(uint64_t version, int64_t date) {
+  constexpr int64_t kLatest = 0xF0000000;  // The rest is left for counting.
+  return std::max(version, static_cast<uint64_t>(std::clamp<int64_t>(date, 0, kLatest)) << 32);
 }
 
 // One picture of a person, or a removal, or the frozen site. Every change writes all of a person's
@@ -82,6 +93,8 @@ struct Head {
   char key[kKeyBytes] = {};
   char data[kDataBytes] = {};
   uint8_t code[kCodeBytes] = {};
+  uint32_t map_crc = 0;  // also where the map is not kept; it tells pictures with one code apart
+  uint32_t unused = 0;
 
   std::string_view key_text() const { return {key, key_bytes}; }
   std::string_view data_text() const { return {data, data_bytes}; }
@@ -95,17 +108,28 @@ struct Head {
 
   uint64_t fingerprint() const {
     const uint64_t texts = fnv1a(text_bytes(data_text()), fnv1a(bytes_of(data_bytes), id));
-    return fnv1a(code, texts);
+    return fnv1a(bytes_of(map_crc), fnv1a(code, texts));
   }
 
   bool valid() const {
     if (key_bytes > kKeyBytes || data_bytes > kDataBytes) return false;
     if (id == kSiteId) return count == 0 && (parts & ~kSite) == 0;
     if ((version & kRemoval) == kRemoval) return count == 0 && parts == 0;
-    return index < count && (parts & ~(kMap | kCrop)) == 0 && id == id_of(key_text());
+    return index < count && (parts & ~(kMap | kCrop)) == 0 && valid_key(key_text()) &&
+           id == id_of(key_text());
   }
 };
-static_assert(sizeof(Head) == 296);
+static_assert(sizeof(Head) == 304);
+
+// Ties a part to its head, and to its place there.
+struct Binding {
+  uint8_t bytes[offsetof(Head, key) + 1];
+
+  Binding(const Head& head, uint8_t part) {
+    std::memcpy(bytes, &head, sizeof bytes - 1);
+    bytes[sizeof bytes - 1] = part;
+  }
+};
 
 inline size_t tag_bytes(const Sealer& sealer) { return sealer.present() ? kSealBytes : 0; }
 
@@ -148,7 +172,7 @@ inline bool unwrap(const Sealer& sealer, Bytes bound, uint8_t* text, size_t size
 struct Contents {
   static constexpr uint32_t kSealed = 128;
 
-  uint64_t model = 0;  // the template hash
+  uint64_t model = 0;  // the template hash; 0 in an export of removals alone
   uint32_t map_bytes = 0;
   uint32_t flags = 0;  // kMap, kCrop and kSealed
 

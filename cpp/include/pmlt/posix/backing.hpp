@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "pmlt/store/storage.hpp"
+#include "pmlt/gallery/record.hpp"
 
 namespace pmlt::posix {
 
@@ -26,6 +26,11 @@ class Backing {
     out = 0;
     return Status::Ok;
   }
+
+  // These tie a model that the backing carries to the gallery's secret. Without that, anyone who
+  // can write the file could put in a calibration that accepts every face.
+  virtual Status seal_model(const Sealer& /*sealer*/) { return Status::Ok; }
+  virtual Status check_model(const Sealer& /*sealer*/) const { return Status::Ok; }
 
   // The errno of the last failure, or 0.
   virtual int error() const { return 0; }

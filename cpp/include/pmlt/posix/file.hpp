@@ -8,12 +8,12 @@
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
 
 #include "pmlt/posix/backing.hpp"
-#include "pmlt/store/layout.hpp"
 
 namespace pmlt::posix {
 
@@ -38,11 +38,13 @@ class File final : public Backing {
     Header header;
     if (!S_ISREG(identity_.st_mode) || size < kModelOffset) return Status::NoGallery;
     if (!get(0, journal::mutable_bytes_of(header))) return Status::StorageFailed;
+    const auto condition =
+        journal::check_and_mend(journal::mutable_bytes_of(header).data, offsetof(Header, crc));
     if (header.magic != Header::kMagic) {
       writable_ = false;
       return Status::Ok;
     }
-    if (header.crc != journal::checksum_of(header)) return Status::StoreDamaged;
+    if (condition == journal::Condition::Unreadable) return Status::StoreDamaged;
     if (header.version > Header::kVersion) return Status::FormatTooNew;
     base_ = store_offset(header.model_bytes);
     if (base_ > size) return Status::StoreDamaged;
@@ -50,10 +52,10 @@ class File final : public Backing {
     return get(kModelOffset, {model_.data(), model_.size()}) ? Status::Ok : Status::StorageFailed;
   }
 
-  // Starts a file that only its owner can read, under a temporary name. Create the gallery in it,
-  // and then publish().
+  // Starts a file that only its owner can read, under a temporary name that is not hidden, in case
+  // a crash leaves it behind. Create the gallery in it, and then publish().
   Status create(const std::string& path, Bytes model) {
-    path_ = folder_of(path) + ".pmlt-XXXXXX";
+    path_ = folder_of(path) + "pmlt-unfinished-XXXXXX";
     descriptor_ = ::mkostemp(path_.data(), O_CLOEXEC);
     if (!worked(descriptor_ >= 0)) return Status::StorageFailed;
     final_path_ = path;
@@ -86,28 +88,48 @@ class File final : public Backing {
     return lasts ? Status::Ok : Status::StorageFailed;
   }
 
+  // Gives a file that was cut short its length back, so that it opens with the rest as damage.
+  Status restore_length() {
+    uint64_t size = 0;
+    uint64_t present = 0;
+    PMLT_TRY(lock(true));
+    Status status = measure(size, present);
+    if (status == Status::Ok && present < size && !announce()) status = Status::StorageFailed;
+    unlock();
+    return status;
+  }
+
   // Deletes a new file that was not published.
   void discard() {
     if (!final_path_.empty()) ::unlink(path_.c_str());
     final_path_.clear();
   }
 
-  // For Model::open(), which takes the verifier. Empty for a flash image.
-  Bytes model() const { return {model_.data(), model_.size()}; }
+  // For Model::open(), which takes the verifier. Empty for a flash image. Once it has been asked
+  // for, an encrypted gallery opens only if its secret vouches for this model.
+  Bytes model() const {
+    model_in_use_ = !model_.empty();
+    return {model_.data(), model_.size()};
+  }
+
+  Status seal_model(const Sealer& sealer) override {
+    uint8_t tag[kSealBytes] = {};
+    PMLT_TRY(records::seal(sealer, {model_.data(), model_.size()}, tag, 0));
+    return put(kSealOffset, tag) ? Status::Ok : Status::StorageFailed;
+  }
+
+  Status check_model(const Sealer& sealer) const override {
+    if (!model_in_use_) return Status::Ok;
+    uint8_t tag[kSealBytes];
+    if (!get(kSealOffset, tag)) return Status::StorageFailed;
+    return records::unseal(sealer, model(), tag, 0) ? Status::Ok : Status::ModelAltered;
+  }
 
   Status storage(Storage& out) override {
-    struct stat now{};
-    if (!worked(::fstat(descriptor_, &now) == 0)) return Status::StorageFailed;
-    const auto file_bytes = static_cast<uint64_t>(now.st_size);
-    out = {this, file_bytes - std::min(file_bytes, base_), kBlock};
-    if (base_ != 0) {
-      Size size;
-      if (!get(kSizeOffset, journal::mutable_bytes_of(size))) return Status::StorageFailed;
-      if (size.crc == journal::checksum_of(size)) {
-        if (size.bytes > out.size) return Status::StoreDamaged;
-        out.size = size.bytes;
-      }
-    }
+    out = {this, 0, kBlock};
+    uint64_t present = 0;
+    PMLT_TRY(measure(out.size, present));
+    if (present < out.size) return Status::StoreDamaged;
     out.read = [](void* file, uint64_t offset, uint8_t* data, size_t size) {
       return of(file).get(of(file).base_ + offset, {data, size});
     };
@@ -162,7 +184,8 @@ class File final : public Backing {
   static constexpr uint32_t kBlock = 4096;
   static constexpr uint64_t kSizeOffset = 32;
   static constexpr uint64_t kStampOffset = 48;
-  static constexpr uint64_t kModelOffset = 64;
+  static constexpr uint64_t kSealOffset = 64;
+  static constexpr uint64_t kModelOffset = 128;
 
   // The same in every version.
   struct Header {
@@ -227,12 +250,33 @@ class File final : public Backing {
     return put(kSizeOffset, journal::bytes_of(size));
   }
 
-  // Changes the stamp, once under each lock.
+  // The store's size, and how many bytes the file has for it. Those are more after interrupted
+  // growth, and fewer if the file was cut short.
+  Status measure(uint64_t& size, uint64_t& present) const {
+    struct stat now{};
+    if (!worked(::fstat(descriptor_, &now) == 0)) return Status::StorageFailed;
+    size = present = std::max(static_cast<uint64_t>(now.st_size), base_) - base_;
+    if (base_ == 0) return Status::Ok;
+    Size stated;
+    if (!get(kSizeOffset, journal::mutable_bytes_of(stated))) return Status::StorageFailed;
+    if (stated.crc == journal::checksum_of(stated)) size = stated.bytes;
+    return Status::Ok;
+  }
+
+  // Comes before the first write under each lock. The stamp has the time in it, so that a copy of
+  // the file that went its own way never has the same one.
   bool announce() {
     if (announced_) return true;
     uint64_t stamp = 0;
-    announced_ = get(kStampOffset, journal::mutable_bytes_of(stamp)) &&
-                 put(kStampOffset, journal::bytes_of(++stamp));
+    uint64_t size = 0;
+    uint64_t present = 0;
+    if (!get(kStampOffset, journal::mutable_bytes_of(stamp))) return false;
+    stamp += static_cast<uint64_t>(std::chrono::system_clock::now().time_since_epoch().count()) | 1;
+    if (!put(kStampOffset, journal::bytes_of(stamp)) || measure(size, present) != Status::Ok)
+      return false;
+    // What lies beyond the store may hold a template, which no removal would find.
+    announced_ =
+        present == size || worked(::ftruncate(descriptor_, static_cast<off_t>(base_ + size)) == 0);
     return announced_;
   }
 
@@ -245,6 +289,7 @@ class File final : public Backing {
   pid_t process_ = ::getpid();
   bool writable_ = false;
   bool announced_ = false;
+  mutable std::atomic<bool> model_in_use_ = false;
   mutable std::atomic<int> error_ = 0;
 };
 

@@ -182,7 +182,13 @@ class SharedGallery {
       status = create ? gallery_.create(engine_, storage, {memory_.get(), size}, options_)
                       : gallery_.open(engine_, storage, {memory_.get(), size}, options_);
     } while (status == Status::IndexFull && enlarge());
-    loaded_ = status == Status::Ok && backing_.stamp(stamp_) == Status::Ok;
+    PMLT_TRY(status);
+    if (!model_checked_) {
+      PMLT_TRY(create ? backing_.seal_model(options_.sealer)
+                      : backing_.check_model(options_.sealer));
+    }
+    model_checked_ = true;
+    loaded_ = backing_.stamp(stamp_) == Status::Ok;
     return status;
   }
 
@@ -199,6 +205,7 @@ class SharedGallery {
   uint64_t revision_ = 0;
   uint32_t least_ = 256;  // pictures that the index has room for
   bool loaded_ = false;
+  bool model_checked_ = false;
 };
 
 }  // namespace pmlt::posix

@@ -1,7 +1,8 @@
 // Entries that are added in transactions, each of which a power cut leaves whole or absent.
 //
-// Transactions are numbered, and the mark of a transaction's last entry commits it. The entries of
-// an unfinished one are erased before the next begins, so one number says what is committed.
+// Transactions are numbered. The marks of a transaction's first and last entry both commit it, so
+// that damage to one entry never takes the others with it. The entries of an unfinished one are
+// erased before the next begins, so one number says what is committed.
 #pragma once
 
 #include "pmlt/store/volume.hpp"
@@ -16,11 +17,12 @@ class Journal : public Volume {
     if (committed_ >= kNone - 1) return Status::StoreFull;
     uint32_t number = kNone;
     PMLT_TRY(find_room(entry.frame.body_bytes, frees, number));
-    if (pending()) PMLT_TRY(put_mark(table_[last_], Mark::kWritten, committed_ + 1));
-    last_ = number;
-    last_body_ = entry.frame.body_bytes;
+    if (pending() && last_ != first_) PMLT_TRY(mark(last_, Mark::kWritten));
     Segment& segment = table_[number];
     address = number * kMostSlots + segment.slots;
+    if (!pending()) first_ = address;
+    last_ = address;
+    last_body_ = entry.frame.body_bytes;
     entry.frame.transaction = committed_ + 1;
     PMLT_TRY(put_entry(segment, entry));
     body_ = layout_.start(segment.place) + segment.floor;
@@ -36,7 +38,8 @@ class Journal : public Volume {
   Status commit() {
     if (!pending()) return Status::Ok;
     PMLT_TRY(medium_.flush());
-    PMLT_TRY(put_mark(table_[last_], Mark::kCommit, committed_ + 1));
+    PMLT_TRY(mark(first_, Mark::kCommit));
+    if (last_ != first_) PMLT_TRY(mark(last_, Mark::kCommit));
     PMLT_TRY(medium_.flush());
     ++committed_;
     last_ = kNone;
@@ -56,59 +59,107 @@ class Journal : public Volume {
   // answers RecordDamaged for a head that makes no sense. Unreadable entries count as number 0.
   template <class Visitor>
   Status scan(uint32_t first, uint32_t last, Visitor visit) {
-    const bool settled = interrupted();  // An earlier scan has found what is committed.
-    uint32_t orphan = 0;                 // committed by the mark of an unreadable entry
-    const uint32_t slot_bytes = layout_.slot_bytes();
+    const Pass pass{first, last, interrupted()};
     for (uint32_t number = 0; number < segment_count(); ++number) {
-      Segment& segment = table_[number];
-      if (segment.place == kNone) continue;
-      segment.slots = 0;
-      segment.floor = layout_.segment_bytes;
-      for (MutableBytes ahead; room(segment) >= slot_bytes; ahead.size -= slot_bytes) {
-        if (ahead.empty()) {
-          ahead = {buffer_.data, std::min<size_t>(buffer_.size, room(segment))};
-          ahead.size -= ahead.size % slot_bytes;
-          PMLT_TRY(medium_.get(layout_.start(segment.place) + layout_.slot_offset(segment.slots),
-                               ahead));
-        }
-        uint8_t* slot = ahead.data;
-        ahead.data += slot_bytes;
-        if (is_blank({slot, slot_bytes})) break;
-        const Address address = number * kMostSlots + segment.slots;
-        const auto mark = load<Mark>(slot + layout_.framed_bytes());
-        const Condition condition = check(slot, segment.slots++);
-        if (condition != Condition::Intact && !mark.written()) {
-          segment.dirty = true;  // The power was cut while it was written.
-        } else if (condition == Condition::Unreadable) {
-          if (mark.commits()) orphan = std::max(orphan, mark.transaction);
-          if (first == 0) note_damage(segment);
-        } else {
-          const auto frame = load<EntryFrame>(slot);
-          segment.floor = std::min(segment.floor, frame.body_offset);
-          note_transaction(frame.transaction, mark.commits());
-          if (settled && frame.transaction > committed_) segment.dirty = true;
-          if (frame.transaction < first || frame.transaction > last) continue;
-          if (visit(address, slot + sizeof frame, condition) != Status::Ok) note_damage(segment);
-        }
-      }
+      if (table_[number].place != kNone) PMLT_TRY(scan_segment(number, pass, visit));
     }
-    if (orphan == newest_) note_transaction(orphan, true);
     return Status::Ok;
   }
 
  protected:
-  uint32_t newest_ = 0;
-  uint32_t last_ = kNone;  // the segment of the open transaction's last entry
-
- private:
-  void note_transaction(uint32_t number, bool committed) {
-    newest_ = std::max(newest_, number);
-    if (number != 0) committed_ = std::max(committed_, committed ? number : number - 1);
+  // If the free space is not blank, it is given up until the segment has been moved.
+  Status check_free_space(Segment& segment) {
+    if (segment.checked) return Status::Ok;
+    const uint64_t start = layout_.start(segment.place);
+    const uint32_t slots_end = layout_.slot_offset(segment.slots);
+    const Status blank = medium_.check_blank(start + slots_end, start + segment.floor, buffer_);
+    if (blank == Status::NotBlank) {
+      segment.floor = slots_end;
+      segment.dirty = true;
+    } else {
+      PMLT_TRY(blank);
+    }
+    segment.checked = true;
+    return Status::Ok;
   }
 
-  static void note_damage(Segment& segment) {
+  uint32_t newest_ = 0;
+  Address last_ = kNone;  // the open transaction's last entry
+
+ private:
+  // Damage can blank slots, so this much is searched for entries behind a blank one.
+  static constexpr uint32_t kLookAhead = 8192;
+
+  struct Pass {
+    uint32_t first;
+    uint32_t last;
+    bool settled;  // An earlier scan has found what is committed.
+  };
+
+  template <class Visitor>
+  Status scan_segment(uint32_t number, Pass pass, Visitor& visit) {
+    Segment& segment = table_[number];
+    segment.slots = 0;
+    segment.floor = layout_.segment_bytes;
+    const uint32_t slot_bytes = layout_.slot_bytes();
+    MutableBytes ahead;
+    for (uint32_t at = 0; at < kMostSlots && layout_.slot_offset(at + 1) <= segment.floor; ++at) {
+      const uint32_t gap = at - segment.slots;
+      if (gap * slot_bytes > kLookAhead) break;
+      if (ahead.empty()) {
+        const size_t most = std::min<size_t>(buffer_.size, segment.floor - layout_.slot_offset(at));
+        ahead = {buffer_.data, most - most % slot_bytes};
+        PMLT_TRY(medium_.get(layout_.start(segment.place) + layout_.slot_offset(at), ahead));
+      }
+      uint8_t* slot = ahead.data;
+      ahead = {slot + slot_bytes, ahead.size - slot_bytes};
+      if (is_blank({slot, slot_bytes})) continue;
+      const Condition condition = check(slot, at);
+      if (gap != 0 && condition != Condition::Intact) continue;
+      segment.slots = static_cast<uint16_t>(at + 1);
+      if (take_in(segment, slot, condition, gap, pass) &&
+          visit(number * kMostSlots + at, slot + sizeof(EntryFrame), condition) != Status::Ok) {
+        note_damage(segment, 1);
+      }
+    }
+    return Status::Ok;
+  }
+
+  // Notes what a slot, behind `gap` blank ones, says of the store. True if the pass wants it.
+  bool take_in(Segment& segment, const uint8_t* slot, Condition condition, uint32_t gap,
+               Pass pass) {
+    const auto mark = load<Mark>(slot + layout_.framed_bytes());
+    const auto frame = load<EntryFrame>(slot);
+    if (!mark.written()) segment.dirty = true;
+    if (condition != Condition::Intact && !mark.written()) return false;  // The power was cut.
+    const bool readable = condition != Condition::Unreadable;
+    // A disk can keep an unfinished entry's mark through a power cut, and lose its head.
+    const uint32_t marked = mark.only_written() ? mark.transaction : 0;
+    const uint32_t transaction = readable ? frame.transaction : marked;
+    newest_ = std::max(newest_, transaction);
+    if (readable) {
+      segment.floor = std::min(segment.floor, frame.body_offset);
+      if (transaction != 0)
+        committed_ = std::max(committed_, transaction - (mark.commits() ? 0 : 1));
+    }
+    if (pass.settled && transaction > committed_) {
+      segment.dirty = true;
+      return false;
+    }
+    if (condition == Condition::Mended) segment.damaged = true;
+    if (const uint32_t lost = gap + (readable ? 0 : 1); lost != 0 && pass.first == 0) {
+      note_damage(segment, lost);
+    }
+    return readable && transaction >= pass.first && transaction <= pass.last;
+  }
+
+  Status mark(Address address, uint8_t state) const {
+    return put_mark(table_[address / kMostSlots], address % kMostSlots, state, committed_ + 1);
+  }
+
+  static void note_damage(Segment& segment, uint32_t entries) {
     segment.damaged = true;
-    if (segment.lost < 255) ++segment.lost;
+    segment.lost = static_cast<uint8_t>(std::min<uint32_t>(segment.lost + entries, 255));
   }
 
   // The fullest segment that fits, so that small entries fill the gaps that bodies cannot use.
@@ -130,25 +181,16 @@ class Journal : public Volume {
     const uint32_t bytes = slot_bytes + body_bytes;
     if (bytes > layout_.segment_bytes - layout_.header_bytes()) return Status::StoreFull;
     for (;;) {
-      const bool go_on = pending() && body_bytes == last_body_ && room(table_[last_]) >= bytes;
-      number = go_on ? last_ : best_fit(bytes);
+      number = last_ / kMostSlots;
+      const bool go_on = pending() && body_bytes == last_body_ && room(table_[number]) >= bytes;
+      if (!go_on) number = best_fit(bytes);
       if (number == kNone) {
         PMLT_TRY(grow());
         continue;
       }
       Segment& segment = table_[number];
-      if (!segment.checked) {
-        const uint64_t start = layout_.start(segment.place);
-        const uint32_t slots_end = layout_.slot_offset(segment.slots);
-        const Status blank = medium_.check_blank(start + slots_end, start + segment.floor, buffer_);
-        if (blank == Status::NotBlank) {
-          segment.floor = slots_end;
-          segment.dirty = true;
-          continue;
-        }
-        PMLT_TRY(blank);
-        segment.checked = true;
-      }
+      PMLT_TRY(check_free_space(segment));
+      if (room(segment) < bytes) continue;
       const bool leaves_a_slot =
           room(segment) >= bytes + slot_bytes && segment.slots + 1U < kMostSlots;
       return frees || leaves_a_slot || best_fit(slot_bytes, number) != kNone ? Status::Ok : grow();
@@ -164,6 +206,7 @@ class Journal : public Volume {
     return extend(places_ + 1);
   }
 
+  Address first_ = kNone;
   uint32_t last_body_ = 0;
   uint64_t body_ = 0;
 };

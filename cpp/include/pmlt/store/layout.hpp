@@ -84,6 +84,7 @@ struct Mark {
 
   bool written() const { return std::count(state, state + 4, 0xFF) <= 2; }
   bool commits() const { return std::count(state, state + 4, kCommit) >= 2; }
+  bool only_written() const { return std::count(state, state + 4, kWritten) == 4; }
 };
 
 struct Layout : Label {

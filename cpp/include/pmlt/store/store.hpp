@@ -63,12 +63,16 @@ class Store : public Journal {
     return slot_left || count == 0 ? count : count - 1;
   }
 
-  // Has the bytes of damaged entries erased. They are still counted, unless `forget` is set.
-  void release_damaged(bool forget) {
+  // Has everything erased that belongs to no sound entry, since it may be anyone's. Unreadable
+  // entries are still counted, unless `forget` is set. Mended ones are written anew.
+  Status release_strays(bool forget) {
     forget_lost_ = forget_lost_ || forget;
     for (Segment& segment : segments()) {
       if (segment.damaged || (forget && segment.lost != 0)) segment.dirty = true;
+      // Unlike flash, a disk can keep a body through a power cut and lose its slot.
+      if (medium_.grows()) PMLT_TRY(check_free_space(segment));
     }
+    return Status::Ok;
   }
 
   // Gives up the segments whose headers are destroyed. Mount again afterwards.
@@ -156,7 +160,7 @@ class Store : public Journal {
       PMLT_TRY(medium_.put(layout_.start(spare_) + copy_.floor + at, piece));
       at += static_cast<uint32_t>(piece.size);
     }
-    return put_mark(copy_, Mark::kWritten, entry.frame.transaction);
+    return put_mark(copy_, copy_.slots - 1U, Mark::kWritten, entry.frame.transaction);
   }
 
   Status take_over() {

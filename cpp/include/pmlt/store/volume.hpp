@@ -12,7 +12,7 @@ struct Segment {
   uint16_t slots = 0;
   uint8_t lost = 0;  // damaged entries, here or left behind; stops at 255
   bool dirty : 1;    // It holds something that must be erased.
-  bool damaged : 1;  // It holds the bytes of a damaged entry.
+  bool damaged : 1;  // It holds the bytes of a mended or unreadable entry.
   bool checked : 1;  // Its free space is known to be blank.
 
   Segment() : dirty(false), damaged(false), checked(false) {}
@@ -175,10 +175,10 @@ class Volume {
                        {bytes, layout_.framed_bytes()});
   }
 
-  // Marks the segment's last slot.
-  Status put_mark(const Segment& segment, uint8_t state, uint32_t transaction) const {
+  Status put_mark(const Segment& segment, uint32_t slot, uint8_t state,
+                  uint32_t transaction) const {
     const Mark mark{{state, state, state, state}, transaction};
-    const uint32_t offset = layout_.slot_offset(segment.slots - 1U) + layout_.framed_bytes();
+    const uint32_t offset = layout_.slot_offset(slot) + layout_.framed_bytes();
     return put_padded(layout_.start(segment.place) + offset, bytes_of(mark));
   }
 
