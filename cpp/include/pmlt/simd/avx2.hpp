@@ -12,9 +12,9 @@ namespace pmlt::simd::avx2 {
 inline constexpr const char* kName = "avxvnni";
 #else
 inline constexpr const char* kName = "avx2";
+#endif
 
 using scalar::accumulate;  // The compiler vectorises it.
-#endif
 
 inline __m256i load32(const void* at) {
   return _mm256_loadu_si256(static_cast<const __m256i*>(at));
