@@ -55,7 +55,7 @@ struct Frame {
     if (format == PixelFormat::Yuyv && width % 2 != 0 && stride == 0) return Status::BadFrame;
     // The last row need not be padded to the stride.
     const bool fits = shaped && row_stride() >= row_bytes() && pixels.size >= row_bytes() &&
-                      row_stride() <= pixels.size &&
+                      row_stride() <= INT32_MAX &&
                       (pixels.size - row_bytes()) / row_stride() >= static_cast<size_t>(height - 1);
     return fits ? Status::Ok : Status::BadFrame;
   }
@@ -75,6 +75,16 @@ inline uint8_t luma565(uint32_t word) {
   return luma(red << 3 | red >> 2, green << 2 | green >> 4, blue << 3 | blue >> 2);
 }
 
+// A constant step lets the compiler use vectors.
+template <int Size, class Grey>
+void convert_row(const uint8_t* first, ptrdiff_t step, int count, uint8_t* out, Grey grey) {
+  if (step == Size) {
+    for (ptrdiff_t i = 0; i < count; ++i) out[i] = static_cast<uint8_t>(grey(first + i * Size));
+  } else {
+    for (ptrdiff_t i = 0; i < count; ++i) out[i] = static_cast<uint8_t>(grey(first + i * step));
+  }
+}
+
 }  // namespace detail
 
 // `count` grey pixels rightwards from (x, y) of the upright picture. The frame has passed
@@ -92,24 +102,32 @@ inline void read_row(const Frame& frame, int x, int y, int count, uint8_t* out) 
       frame.pixels.data + (corners[turns] + x * steps[turns] + y * steps[(turns + 3) % 4]);
   const ptrdiff_t step = frame.mirrored ? -steps[turns] : steps[turns];
 
-  const auto convert = [=](auto grey) {
-    for (int i = 0; i < count; ++i) out[i] = static_cast<uint8_t>(grey(first + i * step));
-  };
+  using detail::convert_row;
   using Pixel = const uint8_t*;
   switch (frame.format) {
     case PixelFormat::Grey16:
-      return convert(
-          [drop = frame.bits - 8](Pixel p) { return std::min(load<uint16_t>(p) >> drop, 255); });
+      return convert_row<2>(first, step, count, out, [drop = frame.bits - 8](Pixel p) {
+        return std::min(load<uint16_t>(p) >> drop, 255);
+      });
     case PixelFormat::Rgb:
-      return convert([](Pixel p) { return detail::luma(p[0], p[1], p[2]); });
-    case PixelFormat::Bgr:
-      return convert([](Pixel p) { return detail::luma(p[2], p[1], p[0]); });
+    case PixelFormat::Bgr: {
+      const bool rgb = frame.format == PixelFormat::Rgb;
+      return convert_row<3>(first, step, count, out, [rgb](Pixel p) {
+        const uint8_t one = p[0], other = p[2];
+        return detail::luma(rgb ? one : other, p[1], rgb ? other : one);
+      });
+    }
     case PixelFormat::Rgb565Little:
-      return convert([](Pixel p) { return detail::luma565(load<uint16_t>(p)); });
-    case PixelFormat::Rgb565Big:
-      return convert([](Pixel p) { return detail::luma565(p[0] * 256U + p[1]); });
+    case PixelFormat::Rgb565Big: {
+      const int turn = frame.format == PixelFormat::Rgb565Big ? 8 : 0;
+      return convert_row<2>(first, step, count, out, [turn](Pixel p) {
+        return detail::luma565(load<uint16_t>(p) * 0x10001U >> turn & 0xFFFF);
+      });
+    }
+    case PixelFormat::Yuyv:
+      return convert_row<2>(first, step, count, out, [](Pixel p) { return *p; });
     default:
-      if (step != 1) return convert([](Pixel p) { return *p; });
+      if (step != 1) return convert_row<1>(first, step, count, out, [](Pixel p) { return *p; });
       std::memcpy(out, first, static_cast<size_t>(count));
   }
 }
