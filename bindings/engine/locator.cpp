@@ -20,12 +20,13 @@ Array<uint8_t> even_light(const Array<uint8_t>& pictures) {
   return out;
 }
 
+// Of the search that extract() makes.
 int64_t multiply_adds(const OwnedModel& owner, const Array<uint8_t>& picture) {
   const Locator& locator = owner.model.locator();
   check(locator.present() ? Status::Ok : Status::NoLocator);
   int64_t count = 0;
-  locator.locate(to_frame(picture), {}, {}, Arena(workspace(owner.model.workspace_bytes()).data),
-                 &count);
+  locator.locate(to_frame(picture), {0, true}, {},
+                 Arena(workspace(owner.model.workspace_bytes()).data), &count);
   return count;
 }
 

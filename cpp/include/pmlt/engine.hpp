@@ -67,7 +67,7 @@ class Engine {
     } else {
       Detection found[2];
       size_t count = 0;
-      PMLT_TRY(locate(frame, found, count, options.locate));
+      PMLT_TRY(locate(frame, found, count, {options.locate.smallest_face, true}));
       if (count == 0) return Status::NoFace;
       face.landmarks = found[0].landmarks;
       crowded = count > 1 && 3 * int64_t{found[1].size} > 2 * int64_t{found[0].size};

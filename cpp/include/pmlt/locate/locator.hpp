@@ -17,6 +17,8 @@ struct LocateOptions {
   // A width in pixels, from 16 up; clearly smaller faces are left out. With 0 the search is sure
   // to reach a fifth of the shorter side, and keeps whatever it finds.
   int smallest_face = 0;
+  // Saves time by passing over places far smaller than a face already found. extract() always does.
+  bool skip_bystanders = false;
 };
 
 class Locator {
@@ -58,12 +60,17 @@ class Locator {
     Span<locate::Proposal> found(proposals.list, 0);
     size_t count = 0;
     int looks = 0;
+    int64_t least_squared_span = 0;
     for (size_t i = 0; i < proposals.count; ++i) {
-      if (looks + 2 > most_looks(proposals.cells, found.size)) break;
+      if (looks + 2 > most_looks(frame, proposals.cells, found.size)) break;
       locate::Pose pose = proposals.list[i].pose;
+      if (pose.squared_span() < least_squared_span) continue;
       locate::Look look;
       if (!confirm(scene, found, pose, look, looks, arena)) continue;
       found[found.size++].pose = pose;
+      if (options.skip_bystanders) {
+        least_squared_span = std::max(least_squared_span, pose.squared_span() / 4);
+      }
       const auto width = static_cast<int32_t>(pose.map().scale() * kFaceWidth >> 8);
       if (int64_t{width} * 8 >= int64_t{options.smallest_face} * 256 * 7) {
         insert({look.landmarks, width, look.confidence()}, faces, count);
@@ -87,9 +94,10 @@ class Locator {
                                Similarity::kLargestScale);
   }
 
-  // Clutter cannot slow a door down: five looks serve a frame of the usual size with one face.
-  static int64_t most_looks(int64_t cells, size_t faces) {
-    return 5 + cells / 768 * 3 + 4 * static_cast<int64_t>(faces > 1 ? faces - 1 : 0);
+  // Clutter cannot slow a door down: five looks serve a 320 x 240 frame with one face.
+  static int64_t most_looks(const Frame& frame, int64_t cells, size_t faces) {
+    const int64_t for_size = std::clamp(frame.width * frame.height / (320 * 240 / 5), 5, 15);
+    return for_size + cells / 768 * 3 + 4 * static_cast<int64_t>(faces > 1 ? faces - 1 : 0);
   }
 
   // Whether `pose` is one of the faces found, or a part of one.
