@@ -16,39 +16,49 @@ def command(
     ],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model to write.")],
     model: Model = None,
-    steps: Annotated[int, Option("--steps", min=1, help="How long to train.")] = 40_000,
-    seed: Annotated[int, Option("--seed", min=0, help="Makes a run repeatable.")] = 0,
+    terms: Annotated[
+        str, Option("--terms", metavar="TEXT", help="The locator's terms of use.")
+    ] = "",
+    steps: Annotated[
+        int, Option("--steps", metavar="N", min=1, help="How long to train.")
+    ] = 30_000,
+    seed: Annotated[
+        int, Option("--seed", metavar="N", min=0, help="The same seed repeats a training.")
+    ] = 0,
     as_json: Json = False,
 ) -> None:
     """Give a model a new face locator and quality check. Its galleries stay valid."""
     from pmlt import files
     from pmlt.data.faces import read_faces
     from pmlt.engine import Engine
-    from pmlt.errors import BadInput, StorageError
-    from pmlt.training.locator.backgrounds import read_backgrounds
-    from pmlt.training.people import split
+    from pmlt.errors import BadInput
 
-    files.check_output(output, faces)
     try:
+        from pmlt.training import finish, people, workshop
         from pmlt.training.locator import trainer
+        from pmlt.training.locator.backgrounds import read_backgrounds
     except ModuleNotFoundError as error:
-        raise BadInput(f"training needs {error.name}: pip install 'pmlt[train]'") from error
+        raise BadInput(
+            f"training a locator needs {error.name}: install pmlt with its 'train' extra"
+        ) from error
 
+    finish.check_output(output)
     base = Engine(model)
     pictures, unread = read_backgrounds(backgrounds)
     face_set = read_faces(*faces)
-    people = split(face_set.rows)
-    note_left_out([*unread, *face_set.left_out, *people.left_out])
-    work = output.with_name(f"{output.name}.work")
-    try:
-        with progress() as report:
-            settings = trainer.Settings(steps, seed)
-            file = trainer.train(base, people, pictures, work, settings, report)
-    except OSError as error:
-        raise StorageError(f"{work}: {error.strerror}") from error
+    with progress() as report:
+        divided = people.split(face_set.rows, report)
+        note_left_out([*unread, *face_set.left_out, *divided.left_out])
+        settings = trainer.Settings(steps, seed)
+        file = trainer.train(base, divided, pictures, output, settings, terms, report)
     files.replace(output, file)
+    if model is not None and (original := Path(f"{model}.float.npz")).is_file():
+        files.replace(Path(f"{output}.float.npz"), original.read_bytes())
+    workshop.clear(output)
+    made = Engine(file).info["locator"]
     result(
         as_json,
-        {"model": output, **Engine(file).info["locator"]},
-        f"Wrote {output}. The checkpoints in {work} can be deleted.",
+        {"output": output, "bytes": len(file), **made},
+        f"wrote {output}: its locator learned from {made['faces']:,} faces "
+        f"and {made['backgrounds']:,} backgrounds",
     )

@@ -67,6 +67,11 @@ class Convolution(nn.Module):
         """A value for each input channel, laid out like the weights."""
         return per_input[:, None] if self.depthwise else per_input.repeat(self.step.kernel**2)
 
+    def least_unit(self, source_unit: Tensor) -> Tensor:
+        """With a finer unit, an output's sum could come within a third of overflowing."""
+        reach = (self.weights.abs() * self._spread(source_unit)).sum(1) * HIGHEST + self.bias.abs()
+        return reach * (1.5 * _ONE / 2**31)
+
     def _whole_weights(self, source_unit: Tensor, unit: Tensor) -> tuple[Tensor, Tensor]:
         scaled = self.weights * self._spread(source_unit) * (_ONE / unit[:, None])
         # The slack lets weights that are already whole keep their multiplier.
@@ -103,6 +108,8 @@ class Convolution(nn.Module):
         kernels = kernels.permute(0, 3, 1, 2)
         if self.depthwise and step.shape[:2] == (1, 1) and x.shape[2:] == kernels.shape[2:]:
             y = (x * kernels[:, 0]).sum((2, 3), keepdim=True)
+        elif step.kernel > 1 and padding == 0 and x.shape[2:] == kernels.shape[2:]:
+            y = functional.linear(x.permute(0, 2, 3, 1).flatten(1), weights)[..., None, None]
         elif self.depthwise and step.stride > 1 and 2 * padding + 1 == step.kernel:
             y = _StridedDepthwise.apply(x, kernels, step.stride, padding)
         else:

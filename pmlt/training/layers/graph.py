@@ -175,6 +175,8 @@ class Graph(nn.Module):
             elif not self._relu(number):
                 low = values.topk(outliers, largest=False).values[:, -1].clamp(max=0)
             unit = (high.clamp(min=0) - low) / HIGHEST
+            if (layer := self.convolutions().get(number)) is not None:
+                unit = torch.maximum(unit, layer.least_unit(units[layer.step.source]))
             lows.append(low)
             units.append(unit.clamp(min=float(unit.max()) / 16 + 1e-6))
         # A sum and its terms must count in the same unit.

@@ -10,6 +10,7 @@ from pmlt.data.faces import LeftOut
 from pmlt.data.pictures import read_picture
 from pmlt.errors import BadInput
 
+HELD_OUT_ONE_IN = 8
 _SHORTER_SIDE = 480  # The locator never sees a background in more detail than this.
 
 
@@ -25,4 +26,10 @@ def read_backgrounds(folder: Path) -> tuple[list[NDArray[np.uint8]], list[LeftOu
             continue
         factor = max(1, min(pixels.shape) // _SHORTER_SIDE)
         pictures.append(np.asarray(Image.fromarray(pixels).reduce(factor)))
+    if len(pictures) < HELD_OUT_ONE_IN:
+        raise BadInput(
+            f"a locator needs at least {HELD_OUT_ONE_IN} pictures without a face, "
+            f"but {folder} has {len(pictures)}",
+            "too_little_data",
+        )
     return pictures, left_out

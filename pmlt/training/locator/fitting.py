@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from pmlt import files
 from pmlt.modelfile.locator import STEPS
 from pmlt.training.layers import Graph, Optimiser, autocast, best_device
 
@@ -21,6 +22,7 @@ _RESULT_UNIT = 1 / 16  # Results then run from -4 to 4, a comfortable range to l
 
 class Task(Protocol):
     graph: Graph
+    memory: dict[str, NDArray[Any]]  # whatever else a checkpoint must keep
 
     def draw(self, rng: np.random.Generator, progress: float) -> tuple[Batch, Batch]:
         """A batch and its mirror image."""
@@ -74,6 +76,7 @@ def fit(
     if saved["done"]:
         graph.load_state_dict(saved["graph"])
         optimiser.load_state_dict(saved["optimiser"])
+        task.memory.update({name: kept.numpy() for name, kept in saved["memory"].items()})
 
     for number in range(saved["done"], rounds):
         rng = np.random.default_rng([seed, number])
@@ -90,7 +93,8 @@ def fit(
             optimiser.step(loss, (number + step / len(batches)) / rounds)
         if (number + 1) % _SAVE_EVERY == 0 or number + 1 == rounds:
             state = {"graph": graph.state_dict(), "optimiser": optimiser.state_dict()}
-            torch.save({**state, "done": number + 1}, checkpoint.with_suffix(".partial"))
-            checkpoint.with_suffix(".partial").replace(checkpoint)
+            memory = {name: torch.tensor(kept) for name, kept in task.memory.items()}
+            with files.replacing(checkpoint) as file:
+                torch.save({**state, "memory": memory, "done": number + 1}, file)
         report((number + 1) * len(batches), rounds * len(batches))
     graph.eval()

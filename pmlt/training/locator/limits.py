@@ -1,6 +1,6 @@
 """Chooses what the locator and the quality check accept, on people and scenes held out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from scipy.special import softmax
 from pmlt import native
 from pmlt.engine import Engine
 from pmlt.modelfile.locator import Limits, Mixture, locator_section, quality_section
-from pmlt.training.locator import refiner, trials
+from pmlt.training.locator import refiner
 from pmlt.training.locator.material import Material, Picture
 
 Floats = NDArray[np.float64]
@@ -19,6 +19,18 @@ _LEAST_LAST_LOOK = 1.0, 4.0  # A few backgrounds cannot justify a logit outside 
 _FALSE_FACES = 0.003  # for each picture without a face
 _COMPONENTS = 8
 _LEAST_DEVIATION = 3.0
+
+
+def _views(
+    rng: np.random.Generator, backgrounds: Sequence[Picture], count: int
+) -> Iterator[Picture]:
+    """Parts of the backgrounds, mirrored and turned, to make more of a few."""
+    for number in range(count):
+        picture = backgrounds[number % len(backgrounds)]
+        sides = np.ceil(np.array(picture.shape) * rng.uniform(0.5, 1)).astype(int)
+        top, left = rng.integers(0, picture.shape - sides + 1)
+        part = picture[top : top + sides[0], left : left + sides[1]][:, :: rng.choice([1, -1])]
+        yield np.rot90(part, rng.choice([0, 0, 0, 1, 2, 3]))
 
 
 def locator(
@@ -31,7 +43,7 @@ def locator(
     engine = engine_with(locator_section(*networks, (_LEAST_PROPOSAL, _LEAST_FIRST_LOOK, 0)))
     confidences = [
         max((face.confidence for face in engine.locate(view)), default=0)
-        for view in trials.views(rng, backgrounds, min(60 * len(backgrounds), 3000))
+        for view in _views(rng, backgrounds, min(60 * len(backgrounds), 3000))
     ]
     logit = (np.quantile(confidences, 1 - _FALSE_FACES) + 1) * 0.16 - 8
     last = float(np.clip(logit, *_LEAST_LAST_LOOK))
@@ -76,6 +88,6 @@ def quality(network: bytes, fit: Material, held: Material, rng: np.random.Genera
     )
     least = float(min(np.quantile(spoiled, 0.001), np.quantile(plain, 0.001)))
     good = max(float(np.quantile(plain, 0.005)), least + 1)
-    recognition = Limits(14, 12, 250, 4.0, 48, 50, least)
-    enrolment = Limits(22, 45, 235, 2.5, 32, 70, good)
+    recognition = Limits(14, 12, 250, 4.0, 45, 55, least)
+    enrolment = Limits(22, 35, 235, 2.5, 35, 65, good)
     return quality_section(recognition, enrolment, background)

@@ -81,6 +81,14 @@ class Portrait:
         points = (points - complex(left, top) - (factor - 1) * (0.5 + 0.5j)) / factor
         return cls(np.asarray(Image.fromarray(near).reduce(factor)), points, person)
 
+    def stretched(self, factor: float) -> "Portrait":
+        """A longer face, or with a factor under 1 a rounder one."""
+        height, width = self.picture.shape
+        taller = max(1, round(height * factor))
+        picture = Image.fromarray(self.picture).resize((width, taller), Image.Resampling.LANCZOS)
+        down = (self.points.imag + 0.5) * taller / height - 0.5
+        return Portrait(np.asarray(picture), self.points.real + 1j * down, self.person)
+
 
 def _patterns(rng: np.random.Generator, count: int) -> list[Picture]:
     """Blank, gradient, striped and noisy pictures, which photographs seldom show."""

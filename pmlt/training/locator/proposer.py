@@ -1,7 +1,10 @@
 """The first network: for every cell of a small picture, whether a face is there, and its pose."""
 
+from typing import Any
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.nn import functional
 
 from pmlt import native
@@ -27,6 +30,7 @@ class Proposer:
 
     def __init__(self, material: Material) -> None:
         self._material = material
+        self.memory: dict[str, NDArray[Any]] = {}
         self.graph = graph = Graph(_TILE, _TILE, 1)
         tensor = graph.dense(0, 24, 6, CELL, padding=1)
         for _ in range(3):

@@ -1,5 +1,7 @@
 """The second network: whether a roughly aligned patch is a face, its landmarks and its blur."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -50,9 +52,12 @@ class Refiner:
     def __init__(self, material: Material, others: Poses) -> None:
         """`others` are places without a face. It returns to those that it gets wrong."""
         self._material, self._others = material, others
-        self._chances = np.full(len(others), 0.15)
-        self._queue = np.empty(0, np.int64)
-        self._relabelled = 0
+        self.memory: dict[str, NDArray[Any]] = {
+            "chances": np.full(len(others), 0.15),  # of drawing each of the others
+            "queue": np.empty(0, np.int64),
+            "relabelled": np.array(0),
+        }
+        self._labels_in_use = 0
         self.graph = graph = Graph(PATCH, PATCH, 1)
         tensor = graph.dense(0, 32, 6, 4, padding=1)
         for _ in range(2):
@@ -71,7 +76,7 @@ class Refiner:
         offsets = (own - mirrored[:, MIRRORED_POINTS].conj()) / 2
         return np.asarray(middles[:, None] + steps[:, None] * (FACE * _SPAN + offsets))
 
-    def _relabel(self, rng: np.random.Generator) -> None:
+    def _new_labels(self, rng: np.random.Generator) -> Points:
         """Labels are a few pixels off, at random. Having seen thousands, the network is steadier
         than they are, and would only learn to hedge if it went on fitting each one."""
         self.graph.eval()
@@ -82,17 +87,23 @@ class Refiner:
             closer = Poses(rows, *pose_of(first))
             placings = (misalign(rng, np.full(len(rows), 0.2)) for _ in range(2))
             found.append(np.mean([self._landmarks(closer, placing) for placing in placings], 0))
-        self._material.relabel(np.concatenate(found))
+        return np.concatenate(found)
+
+    def _use_labels(self) -> None:
+        if self._labels_in_use != self.memory["relabelled"]:
+            self._material.relabel(self.memory["labels"])
+            self._labels_in_use = int(self.memory["relabelled"])
 
     def draw(self, rng: np.random.Generator, progress: float) -> tuple[Batch, Batch]:
-        material = self._material
-        if (due := sum(progress >= share for share in _RELABEL)) > self._relabelled:
-            self._relabel(rng)
-            self._relabelled = due
-        if not len(self._queue):
-            chances = self._chances / self._chances.sum()
-            self._queue = rng.choice(len(chances), 64 * _OTHERS, p=chances)
-        others, self._queue = self._queue[:_OTHERS], self._queue[_OTHERS:]
+        material, memory = self._material, self.memory
+        self._use_labels()
+        if (due := sum(progress >= share for share in _RELABEL)) > memory["relabelled"]:
+            memory.update(labels=self._new_labels(rng), relabelled=np.array(due))
+            self._use_labels()
+        if not len(memory["queue"]):
+            chances = memory["chances"] / memory["chances"].sum()
+            memory["queue"] = rng.choice(len(chances), 64 * _OTHERS, p=chances)
+        others, memory["queue"] = np.split(memory["queue"], [_OTHERS])
         faces = material.draw_faces(rng, _FACES)
         amounts = rng.choice([0.4, 0.9, 1.4], _FACES, p=[0.52, 0.36, 0.12])
         shift, shown = misalign(rng, np.r_[amounts, np.full(_OTHERS, 0.4)])
@@ -116,7 +127,7 @@ class Refiner:
     def loss(self, results: torch.Tensor, batch: Batch) -> torch.Tensor:
         offsets, weights, blurs = (torch.from_numpy(part).to(results) for part in batch[1:4])
         faces, others = results.flatten(1)[:_FACES], results.flatten(1)[_FACES:, 0]
-        self._chances[batch[4]] = others.detach().sigmoid().cpu().numpy() + _LEAST_CHANCE
+        self.memory["chances"][batch[4]] = others.detach().sigmoid().cpu().numpy() + _LEAST_CHANCE
         wrong = functional.softplus(-faces[:, 0]).sum() + functional.softplus(others).sum()
         errors = (faces[:, 1:11].unflatten(1, (5, 2)) - offsets).square().sum(2)
         distances = ((errors + 0.02).sqrt() * weights).mean()

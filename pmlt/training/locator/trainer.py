@@ -14,81 +14,87 @@ from pmlt.data.faces import Row
 from pmlt.data.pictures import read_grey
 from pmlt.device import selftest
 from pmlt.engine import Engine
-from pmlt.errors import BadInput
 from pmlt.modelfile.container import pack, unpack
 from pmlt.training.finish import info_section
 from pmlt.training.locator import limits
+from pmlt.training.locator.backgrounds import HELD_OUT_ONE_IN
 from pmlt.training.locator.fitting import fit
 from pmlt.training.locator.material import Material, Picture, Portrait
 from pmlt.training.locator.proposer import Proposer
 from pmlt.training.locator.refiner import Refiner
 from pmlt.training.people import People
+from pmlt.training.workshop import workshop
 
-_HELD_OUT_ONE_IN = 8
+Progress = Callable[[str, int, int], None]
+
 _MOST_VIEWS = 40_000
+_STRETCH = 0.07  # the deviation of a person's log height, for more shapes of face than were given
 
 
 @dataclass(frozen=True)
 class Settings:
-    steps: int = 40_000  # of the refiner; the proposer takes a third as many
-    seed: int = 0
+    steps: int  # of the refiner; the proposer takes a third as many
+    seed: int
 
 
-def _portrait(row: Row) -> Portrait:
+def _portrait(stretch: float, row: Row) -> Portrait:
     assert row.landmarks is not None
-    return Portrait.trimmed(read_grey(row.path), row.landmarks, row.person)
+    portrait = Portrait.trimmed(read_grey(row.path), row.landmarks, row.person)
+    own = np.random.default_rng(zlib.crc32(row.person.encode("utf-8", "surrogateescape")))
+    return portrait.stretched(np.exp(stretch * np.clip(own.normal(), -2, 2)))
 
 
-def _fingerprint(material: Material, settings: Settings) -> str:
-    """A checkpoint serves only the run that wrote it."""
-    checksum = zlib.crc32(repr(settings).encode() + material.points.tobytes())
-    for picture in material.pictures:
-        checksum = zlib.crc32(picture.tobytes(), checksum)
-    return f"{checksum:08x}"
+def _portraits(rows: Sequence[Row], stretch: float = 0) -> list[Portrait]:
+    return list(parallel.map(partial(_portrait, stretch), rows, batch=32))
+
+
+def _networks(
+    material: Material, output: Path, settings: Settings, progress: Progress
+) -> tuple[bytes, bytes]:
+    steps, seed = settings.steps, settings.seed
+    rng = np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    torch.set_flush_denormal(True)
+    checksums = np.array([zlib.crc32(picture.tobytes()) for picture in material.pictures])
+    plan = repr(settings).encode(), material.points.tobytes(), checksums.tobytes()
+    with workshop(output, *plan) as folder:
+        proposer = Proposer(material)
+        fit(proposer, steps // 3, seed, folder / "proposer.pt", partial(progress, "proposer"))
+        views = min(steps, _MOST_VIEWS)
+        others = proposer.mistakes(rng, views) + material.draw_near_misses(rng, 2 * views)
+        refiner = Refiner(material, others)
+        fit(refiner, steps, seed, folder / "refiner.pt", partial(progress, "refiner"))
+    return proposer.graph.export(), refiner.graph.export()
 
 
 def train(
     base: Engine,
     people: People,
     backgrounds: Sequence[Picture],
-    work: Path,
+    output: Path,
     settings: Settings,
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    terms: str = "",
+    progress: Progress = lambda stage, done, total: None,
 ) -> bytes:
     """The model of `base` with new sections. Its templates and thresholds stay as they are.
 
-    Checkpoints go in the folder `work`, and an interrupted run goes on from them.
+    Checkpoints go beside `output`, and an interrupted run goes on from them.
     """
-    if len(backgrounds) < _HELD_OUT_ONE_IN:
-        raise BadInput(
-            f"a locator needs at least {_HELD_OUT_ONE_IN} pictures without a face, "
-            f"but there are {len(backgrounds)}",
-            "too_little_data",
-        )
-    held_backgrounds = backgrounds[::_HELD_OUT_ONE_IN]
-    material = Material(
-        list(parallel.map(_portrait, people.fit, batch=32)),
-        [picture for n, picture in enumerate(backgrounds) if n % _HELD_OUT_ONE_IN],
-    )
-    work.mkdir(exist_ok=True)
-    run, steps, seed = _fingerprint(material, settings), settings.steps, settings.seed
-    rng = np.random.default_rng(seed)
-    torch.manual_seed(seed)
+    held_backgrounds = backgrounds[::HELD_OUT_ONE_IN]
+    seen_backgrounds = [picture for n, picture in enumerate(backgrounds) if n % HELD_OUT_ONE_IN]
+    portraits = _portraits(people.fit, _STRETCH)
+    networks = _networks(Material(portraits, seen_backgrounds), output, settings, progress)
 
-    proposer = Proposer(material)
-    fit(proposer, steps // 3, seed, work / f"proposer-{run}.pt", partial(progress, "proposer"))
-    views = min(steps, _MOST_VIEWS)
-    others = proposer.mistakes(rng, views) + material.draw_near_misses(rng, 2 * views)
-    refiner = Refiner(material, others)
-    fit(refiner, steps, seed, work / f"refiner-{run}.pt", partial(progress, "refiner"))
-    networks = proposer.graph.export(), refiner.graph.export()
-
+    rng = np.random.default_rng(settings.seed)
     sections = {tag: data for tag, data in unpack(base.file).items() if tag != "QUAL"}
     sections["LOCR"] = limits.locator(
         networks, held_backgrounds, lambda trial: Engine(pack({**sections, "LOCR": trial})), rng
     )
-    held = Material(list(parallel.map(_portrait, people.calibration, batch=32)), held_backgrounds)
-    sections["QUAL"] = limits.quality(networks[1], material, held, rng)
+    # Training moved the landmarks. Supplied ones will be as rough as those given.
+    seen = Material(portraits, seen_backgrounds)
+    held = Material(_portraits(people.calibration), held_backgrounds)
+    sections["QUAL"] = limits.quality(networks[1], seen, held, rng)
     made = {"faces": len(people.fit), "backgrounds": len(backgrounds), **asdict(settings)}
-    sections["INFO"] = info_section({**base.info, "locator": made})
+    about = {"locator": made, "locator_terms": terms or "None stated."}
+    sections["INFO"] = info_section({**base.info, **about})
     return selftest.renew(pack(sections))
