@@ -7,6 +7,7 @@ from functools import cache, partial
 
 import cv2
 import numpy as np
+from cv2.data import haarcascades
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -18,7 +19,7 @@ from pmlt.modelfile.container import unpack
 from pmlt.modelfile.locator import FACE_WIDTH, SHAPE, SPAN
 from pmlt.training.locator.backgrounds import read_backgrounds
 from pmlt.training.locator.material import Picture, pose_of
-from pmlt.training.terminal.canvas import as_points
+from pmlt.training.terminal.canvas import as_complex, as_points
 from tools.benchmarks import spoil
 from tools.benchmarks.accuracy import print_table
 from tools.benchmarks.peers import SHARED, face_rows, seconds
@@ -50,9 +51,9 @@ def paste(
 ) -> Probe:
     """At a random place in a random scene, with the face wholly inside and from a fifth to
     `widest` of the shorter side wide. `tilt`, in degrees either way, replaces the face's own."""
-    picture, points = probe[0], probe[1] @ [1, 1j]
+    picture, points = probe[0], as_complex(probe[1])
     centre, gain = map(complex, pose_of(points))
-    scene = Image.fromarray(scenes[rng.integers(len(scenes))]).copy()
+    scene = Image.fromarray(scenes[int(rng.integers(len(scenes)))]).copy()
     face = min(scene.size) * 0.2 * (widest / 0.2) ** rng.random()
     angle = np.angle(gain) if tilt is None else np.radians(tilt) * rng.choice([-1, 1])
     step = gain / (face * SPAN / FACE_WIDTH * np.exp(1j * angle))
@@ -72,7 +73,7 @@ def paste(
 
 def cropped(probe: Probe) -> Probe:
     """The square as wide as the face, so that the face touches every edge."""
-    centre, gain = map(complex, pose_of(probe[1] @ [1, 1j]))
+    centre, gain = map(complex, pose_of(as_complex(probe[1])))
     half = abs(gain) * FACE_WIDTH / SPAN / 2
     left, top = (max(0, round(at - half)) for at in (centre.real, centre.imag))
     square = probe[0][top : round(centre.imag + half), left : round(centre.real + half)]
@@ -219,7 +220,7 @@ def costs(engine: pmlt.Engine) -> None:
 
 
 def speed(engine: pmlt.Engine) -> None:
-    haar = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_alt2.xml")
+    haar = cv2.CascadeClassifier(haarcascades + "haarcascade_frontalface_alt2.xml")
 
     def cascade(picture: Picture) -> object:
         return haar.detectMultiScale(picture, 1.2, minSize=(len(picture) // 5,) * 2)

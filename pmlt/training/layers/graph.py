@@ -163,7 +163,8 @@ class Graph(nn.Module):
         """Folds, chooses each tensor's range from a few hundred inputs, and starts rounding."""
         self.fold()
         self.quantised = False
-        lows, units = [], []
+        lows = []
+        units: list[Tensor] = []
         for number, tensor in enumerate(self.tensors(activations)):
             values = tensor.transpose(0, 1).flatten(1)
             outliers = 1 + values.shape[1] // 20000

@@ -12,7 +12,7 @@ from pmlt import files
 from pmlt.modelfile.locator import STEPS
 from pmlt.training.layers import Graph, Optimiser, autocast, best_device
 
-Batch = tuple[NDArray[np.generic], ...]  # the activations, then whatever the loss needs
+Batch = tuple[NDArray[Any], ...]  # the activations, then whatever the loss needs
 
 _FOLD, _QUANTISE = 0.75, 0.93  # shares of the training after which each happens
 _ROUND = 16  # batches drawn at a time; each also serves mirrored
@@ -68,7 +68,7 @@ def fit(
     graph = task.graph.to(best_device())
     rounds = max(3, steps // (2 * _ROUND))
     fold_at, quantise_at = (min(int(at * rounds), rounds - 1) for at in (_FOLD, _QUANTISE))
-    saved = torch.load(checkpoint, "cpu") if checkpoint.exists() else {"done": 0}
+    saved: dict[str, Any] = torch.load(checkpoint, "cpu") if checkpoint.exists() else {"done": 0}
     if saved["done"] > fold_at:
         graph.fold()
     graph.quantised = saved["done"] > quantise_at

@@ -44,7 +44,7 @@ class Proposer:
         faces, parts = count * 5 // 8, count // 16
         poses = material.draw_faces(rng, faces + parts)
         poses += material.draw_backgrounds(rng, count - faces - parts)
-        spans = np.exp(rng.uniform(*np.log(_SPANS), count))
+        spans = np.exp(rng.uniform(np.log(_SPANS[0]), np.log(_SPANS[1]), count))
         spans[faces : faces + parts] = rng.uniform(22, 45, parts)
         tilts = np.angle(poses.gains) * (np.arange(count) < faces)
         tilts += rng.uniform(-0.5, 0.5, count) * (rng.random(count) < 0.45)

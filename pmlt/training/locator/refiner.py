@@ -132,4 +132,5 @@ class Refiner:
         errors = (faces[:, 1:11].unflatten(1, (5, 2)) - offsets).square().sum(2)
         distances = ((errors + 0.02).sqrt() * weights).mean()
         blur = functional.smooth_l1_loss(faces[:, 11], blurs, beta=0.5)
-        return 1.2 * wrong / len(results) + distances + 0.1 * blur
+        total: torch.Tensor = 1.2 * wrong / len(results) + distances + 0.1 * blur
+        return total

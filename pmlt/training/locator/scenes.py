@@ -86,7 +86,7 @@ class Stage:
     def _plane(self, middles: Points, steps: Points) -> Floats:
         """The real part of each pixel's place."""
         across = _each(middles.real) + _each(steps.real) * self._axis
-        return across - _each(steps.imag) * self._axis[:, None]
+        return np.asarray(across - _each(steps.imag) * self._axis[:, None])
 
     def _on_face(self, chosen: Indices, direction: complex | Points) -> Floats:
         """How far each pixel lies from the face's centre in a direction, in spans."""
