@@ -65,9 +65,8 @@ def main() -> None:
         reached = 1 - np.searchsorted(everyone, list(map(model, samples))) / len(everyone)
         spread = np.quantile(reached / RATES, [0.5, 0.9], axis=0).T
         results[name] = [f"{median:.2f} ({high:.2f})" for median, high in spread]
-    print(
-        f"The true rate over the requested one on {len(everyone):,} pairs: median (90th percentile) of 30 fits"
-    )
+    print(f"The true rate over the requested one, on {len(everyone):,} pairs")
+    print(f"The median of {len(groups)} fits (and their 90th percentile)")
     print_table("model", [f"{rate:.0e}" for rate in RATES], results)
 
 
