@@ -10,6 +10,8 @@ from pmlt import native
 from pmlt.errors import BadInput
 from pmlt.turbo.schedule import Floats, Schedule, fitted, joined, on_edges, parted, pooled
 
+_LEAST = 1e-100  # as in host/arithmetic.hpp
+
 
 @dataclass(frozen=True, eq=False)
 class HmmResult:
@@ -62,12 +64,17 @@ class Hmm:
             [np.empty(0)] * 2,
         )
         divergences: list[float] = []
-        for vertical, power in (schedule or Schedule()).run(divergences):
-            prior = posteriors[not vertical] ** power
-            prior /= prior.sum(2, keepdims=True)
+        schedule = schedule or Schedule()
+        evidence = np.maximum(np.exp(emissions - emissions.max(2, keepdims=True)), _LEAST)
+        message = np.ones_like(emissions)
+        for vertical, power in schedule.run(divergences):
+            message **= power
+            message = np.maximum(message / message.sum(2, keepdims=True), _LEAST)
+            prior = message.copy()
             prior.swapaxes(0, not vertical)[0] *= starts[vertical]
             likelihoods[vertical], posteriors[vertical] = passes.run_pass(vertical, prior)
             counts[vertical] = passes.steps()
+            message = posteriors[vertical] / (evidence * message if schedule.extrinsic else 1)
             if power > 0:
                 first, second = posteriors
                 divergences.append(float(((first - second) * np.log(first / second)).sum()))

@@ -18,6 +18,9 @@ class Schedule:
     passes: int = 20  # at most
     tolerance: float = 0.0  # Stops once the symmetric divergence changes by less.
     annealing: float = 1.0  # the first prior's power, which rises geometrically to 1
+    # As published, a prior is the whole posterior, so each pass counts the evidence once more.
+    # An extrinsic prior is only what the neighbours said, which makes this belief propagation.
+    extrinsic: bool = False
 
     def __post_init__(self) -> None:
         if self.passes < 2 or not self.tolerance >= 0 or not 0 < self.annealing <= 1:

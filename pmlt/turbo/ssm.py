@@ -68,12 +68,14 @@ class Ssm:
         edges = joined(*tables.steps), joined(*tables.step_gains)
         likelihoods, beliefs, squares = [0.0, 0.0], [0 * evidence] * 2, [np.empty(0)] * 2
         divergences: list[float] = []
-        for vertical, power in (schedule or Schedule()).run(divergences):
-            prior, start = power * beliefs[not vertical], 0 * evidence
+        schedule, message = schedule or Schedule(), 0 * evidence
+        for vertical, power in schedule.run(divergences):
+            prior, start = power * message, 0 * evidence
             start[0].swapaxes(0, not vertical)[0] = 1 / tables.starts[vertical]
             given = (evidence + prior + start)[..., None]
             out, squares[vertical] = native.host().smooth(vertical, *given, *edges)
             beliefs[vertical], heard = np.split(out[..., 0], 2)
+            message = beliefs[vertical] - (given[..., 0] - start if schedule.extrinsic else 0)
             own = np.log(2 * np.pi * noise) + seen**2 / noise
             likelihoods[vertical] = _log_likelihood(own, evidence, prior, heard + start)
             if power > 0:
@@ -116,7 +118,9 @@ class Ssm:
 
         gain = np.asarray(self.gain)
         errors = [
-            ((r.observations - gain * r.means) ** 2 + gain**2 * r.variances).mean(0) for r in listed
+            np.mean((r.observations - gain * np.array(r.means)) ** 2, 0)
+            + gain**2 * np.mean(r.variances, 0)
+            for r in listed
         ]
         return replace(
             self,
