@@ -15,11 +15,14 @@ Floats: TypeAlias = NDArray[np.float64]
 Pairs: TypeAlias = NDArray[np.int64]  # rows of a probe's number and a reference's
 
 BLOCK = 8  # The kernels take this many Gaussians at a time.
-_BATCH = 256  # Fixed, so that sums are the same on any number of workers.
+_BATCH = 256
 
 
 def batches(rows: NDArray[Any]) -> list[NDArray[Any]]:
-    return [rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH)]
+    """Equal parts that two or four cores share evenly. They do not depend on the workers, so
+    neither do sums over them."""
+    count = 4 * -(-len(rows) // (4 * _BATCH)) if len(rows) > _BATCH else 1
+    return np.array_split(rows, count) if len(rows) else []
 
 
 def padded(values: Floats, fill: float = 0) -> Floats:

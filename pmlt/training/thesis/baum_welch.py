@@ -84,7 +84,7 @@ def maximise(mapping: Mapping, statistics: Statistics, settings: Settings) -> Ma
 def fit_light(
     mapping: Mapping, examples: Examples, settings: Settings, tick: Callable[[], object]
 ) -> Mapping:
-    """Adds the T-SSM, and trains its one diagonal S on pairs with a change of light (6.5.3)."""
+    """Adds the T-SSM, and trains its one diagonal S (6.5.3), alone or with everything else."""
     spread = (mapping.weights[..., None] * mapping.variances).sum(1).mean(0)
     mapping = replace(
         mapping,
@@ -93,8 +93,10 @@ def fit_light(
         light_passes=settings.light_passes,
     )
     for _ in range(settings.light_iterations if mapping.layout.edges else 0):
-        light = examples.expect(mapping).light.mean(0) / len(examples.pairs)
-        mapping = replace(mapping, light=light)
+        statistics = examples.expect(mapping)
+        if settings.light_training == "joint":
+            mapping = maximise(mapping, statistics, settings)
+        mapping = replace(mapping, light=statistics.light.mean(0) / len(examples.pairs))
         tick()
     return mapping
 

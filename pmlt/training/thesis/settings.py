@@ -75,6 +75,7 @@ class Settings:
     prune: float = 0.035  # A shift or a step with a lower share is dropped.
 
     lighting: bool = False
+    light_training: Literal["joint", "published"] = "joint"
     light_rounds: int = 3
     light_passes: int = 10
     light_iterations: int = 3

@@ -45,14 +45,17 @@ class Stages:
         return Model(self.settings.shape(), self.features, mapping, background, search)
 
     def mapping(self) -> Mapping:
-        """With the T-SSM, the mixtures never see a change of light (6.5.3)."""
-        corpus = self.corpus
-        pairs = corpus.steady if self.settings.lighting else corpus.pairs
-        mapping = self._fit("matcher", self.maps, pairs)
-        return self.add_light(mapping) if self.settings.lighting else mapping
+        """As published (6.5.3), the T-SSM's mixtures never see a change of light."""
+        settings = self.settings
+        apart = settings.lighting and settings.light_training == "published"
+        mapping = self._fit(
+            "matcher", self.maps, self.corpus.steady if apart else self.corpus.pairs
+        )
+        return self.add_light(mapping) if settings.lighting else mapping
 
     def add_light(self, mapping: Mapping) -> Mapping:
-        pairs = self.corpus.lit if len(self.corpus.lit) else self.corpus.steady
+        apart = self.settings.light_training == "published" and len(self.corpus.lit)
+        pairs = self.corpus.lit if apart else self.corpus.pairs
         tick = self._ticker("training the lighting", self.settings.light_iterations)
         examples = baum_welch.Examples(self.maps, self.maps, pairs)
         return baum_welch.fit_light(mapping, examples, self.settings, tick)

@@ -48,10 +48,11 @@ class Expectation {
       add_moments(position, reference, sums);
     }
     if (mapping_.light_rounds == 0) return likelihood;
-    // Only the last pass's messages are kept, so the other axis takes one more pass.
-    for (int i = mapping_.light_passes - 1; i <= mapping_.light_passes; ++i) {
-      const auto axis = static_cast<turbo::Axis>(i % 2);
-      if (i == mapping_.light_passes) matcher_.ssm().pass(axis);
+    // Each pass counts the evidence again, so after ten the light looks certain and S would shrink
+    // towards 0. A first pass has each chain's exact posterior.
+    for (const turbo::Axis axis : {turbo::kHorizontal, turbo::kVertical}) {
+      matcher_.ssm().begin();
+      matcher_.ssm().pass(axis);
       square_steps(matcher_.ssm(), mapping_.mixtures.light, layout_.grid(), axis, layout_.channels,
                    sums.light);
     }
