@@ -10,13 +10,6 @@ using namespace pmlt;
 
 constexpr pmlt_status number(Status status) { return static_cast<pmlt_status>(status); }
 
-static_assert(PMLT_OK == number(Status::Ok) && PMLT_NO_MATCH == number(Status::NoMatch) &&
-              PMLT_UNKNOWN_PERSON == number(Status::UnknownPerson) &&
-              PMLT_AWAITING_LIVENESS == number(Status::AwaitingLiveness) &&
-              PMLT_BAD_ARGUMENT == number(Status::BadArgument) &&
-              PMLT_NO_FACE == number(Status::NoFace) &&
-              PMLT_NO_GALLERY == number(Status::NoGallery) &&
-              PMLT_UNTIDY == number(Status::Untidy));
 static_assert(PMLT_NV21 == static_cast<int>(PixelFormat::Nv21));
 static_assert(sizeof(pmlt_landmarks) == sizeof(Landmarks));
 static_assert(sizeof(pmlt_detection) == sizeof(Detection));
@@ -149,7 +142,11 @@ pmlt_status move_records(pmlt_gallery* gallery, const pmlt_sealer* sealer, pmlt_
   Transfer done;
   const pmlt_status status = with<Gallery>(
       gallery, [&](Gallery& g) { return move(g, sealer != nullptr ? &other : nullptr, done); });
-  if (out != nullptr) *out = {done.people, done.removals, done.current, done.barred, done.damaged};
+  if (out != nullptr) {
+    *out = {done.people, done.removals, done.current, done.barred, done.damaged, done.conflicts,
+            {}};
+    std::memcpy(out->conflict, done.conflict.bytes, sizeof out->conflict);
+  }
   return status;
 }
 
@@ -241,6 +238,11 @@ pmlt_status pmlt_engine_extract(pmlt_engine* engine, const pmlt_frame* frame, pm
   return with<Engine>(engine, [&](Engine& e) { return e.extract(from_c(frame), *inner, chosen); });
 }
 
+pmlt_quality pmlt_face_quality(const pmlt_face* face) {
+  const Quality quality = from_c(face).quality;
+  return {number(quality.recognition), number(quality.enrolment), quality.overall};
+}
+
 pmlt_status pmlt_gallery_open(pmlt_gallery* gallery, pmlt_engine* engine,
                               const pmlt_storage* storage, void* memory, size_t size,
                               const pmlt_gallery_options* options) {
@@ -264,8 +266,8 @@ pmlt_status pmlt_gallery_enroll(pmlt_gallery* gallery, const char* key, const pm
       gallery, [&](Gallery& g) { return g.enroll(text(key), from_c(face), c.date, chosen); });
 }
 
-pmlt_status pmlt_gallery_remove(pmlt_gallery* gallery, const char* key) {
-  return with<Gallery>(gallery, [&](Gallery& g) { return g.remove(text(key)); });
+pmlt_status pmlt_gallery_remove(pmlt_gallery* gallery, const char* key, int64_t date) {
+  return with<Gallery>(gallery, [&](Gallery& g) { return g.remove(text(key), date); });
 }
 
 pmlt_decision pmlt_gallery_verify(pmlt_gallery* gallery, const char* key, const pmlt_face* face,
@@ -279,6 +281,10 @@ pmlt_decision pmlt_gallery_identify(pmlt_gallery* gallery, const pmlt_face* face
 
 uint32_t pmlt_gallery_people(const pmlt_gallery* gallery) {
   return with<const Gallery>(gallery, [](const Gallery& g) { return g.people(); });
+}
+
+uint32_t pmlt_gallery_room(const pmlt_gallery* gallery) {
+  return with<const Gallery>(gallery, [](const Gallery& g) { return g.room(); });
 }
 
 uint32_t pmlt_gallery_positions(const pmlt_gallery* gallery) {
@@ -296,12 +302,19 @@ pmlt_status pmlt_gallery_person(const pmlt_gallery* gallery, uint32_t position,
 }
 
 pmlt_status pmlt_gallery_export(pmlt_gallery* gallery, bool (*write)(void*, const uint8_t*, size_t),
-                                void* context, const pmlt_sealer* sealer, pmlt_transfer* transfer) {
-  return move_records(gallery, sealer, transfer, [&](Gallery& g, const Sealer* by, Transfer& done) {
-    ExportOptions options;
-    options.sealer = by;
-    return g.export_records({context, write}, done, options);
-  });
+                                void* context, const pmlt_export_options* options,
+                                pmlt_transfer* transfer) {
+  const pmlt_export_options c = or_zero(options);
+  const std::string_view only = text(c.only);
+  ExportOptions chosen;
+  chosen.only = {&only, c.only != nullptr ? 1U : 0U};
+  chosen.codes_only = c.codes_only;
+  chosen.removals_only = c.removals_only;
+  return move_records(gallery, c.sealer, transfer,
+                      [&](Gallery& g, const Sealer* by, Transfer& done) {
+                        chosen.sealer = by;
+                        return g.export_records({context, write}, done, chosen);
+                      });
 }
 
 pmlt_status pmlt_gallery_import(pmlt_gallery* gallery, bool (*read)(void*, uint8_t*, size_t),

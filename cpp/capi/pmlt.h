@@ -16,18 +16,68 @@
 extern "C" {
 #endif
 
-/* The numbers of pmlt/core/status.hpp, which are stable. The hundreds group them: 1xx refused,
- * 2xx a bad call, 3xx no usable face, 4xx storage, 5xx the model. */
+/* As in pmlt/core/status.hpp, which explains each. The numbers are stable. The hundreds group them:
+ * 1xx refused, 2xx a bad call, 3xx no usable face, 4xx storage, 5xx the model. */
 typedef int32_t pmlt_status;
 enum {
   PMLT_OK = 0,
   PMLT_NO_MATCH = 100,
   PMLT_UNKNOWN_PERSON = 101,
+  PMLT_MATCHES_OTHER = 102,
+  PMLT_NOT_OWNER = 103,
+  PMLT_NOT_LIVE = 104,
   PMLT_AWAITING_LIVENESS = 105,
+  PMLT_TOO_MANY_PICTURES = 106,
+  PMLT_KEY_UNAVAILABLE = 107,
   PMLT_BAD_ARGUMENT = 200,
+  PMLT_WORKSPACE_TOO_SMALL = 201,
+  PMLT_BAD_FRAME = 202,
+  PMLT_BAD_LANDMARKS = 203,
+  PMLT_RATE_OUT_OF_RANGE = 204,
+  PMLT_OTHER_MODEL = 205,
+  PMLT_NO_LOCATOR = 206,
+  PMLT_BAD_KEY = 207,
+  PMLT_DATA_TOO_LONG = 208,
+  PMLT_BAD_GEOMETRY = 209,
+  PMLT_SECRET_NEEDED = 210,
+  PMLT_WRONG_SECRET = 211,
+  PMLT_NOT_SEALED = 212,
+  PMLT_NOT_AN_EXPORT = 213,
+  PMLT_EXPORT_DAMAGED = 214,
+  PMLT_EXPORT_LACKS_MAPS = 215,
+  PMLT_FORMAT_TOO_NEW = 216,
+  PMLT_SITE_TOO_SMALL = 217,
   PMLT_NO_FACE = 300,
+  PMLT_TOO_SMALL = 301,
+  PMLT_TOO_DARK = 302,
+  PMLT_TOO_BRIGHT = 303,
+  PMLT_BLURRED = 304,
+  PMLT_TURNED_AWAY = 305,
+  PMLT_NOT_A_FACE = 306,
+  PMLT_SEVERAL_FACES = 307,
+  PMLT_STORAGE_FAILED = 400,
   PMLT_NO_GALLERY = 401,
-  PMLT_UNTIDY = 407
+  PMLT_NOT_BLANK = 402,
+  PMLT_STORE_DAMAGED = 403,
+  PMLT_RECORD_DAMAGED = 404,
+  PMLT_STORE_FULL = 405,
+  PMLT_INDEX_FULL = 406,
+  PMLT_UNTIDY = 407,
+  PMLT_READ_ONLY = 408,
+  PMLT_SEAL_FAILED = 409,
+  PMLT_FILE_REPLACED = 410,
+  PMLT_NOT_A_MODEL = 500,
+  PMLT_MODEL_TRUNCATED = 501,
+  PMLT_MODEL_DAMAGED = 502,
+  PMLT_MODEL_TOO_NEW = 503,
+  PMLT_MODEL_INVALID = 504,
+  PMLT_MODEL_MISALIGNED = 505,
+  PMLT_MODEL_UNSIGNED = 506,
+  PMLT_BAD_SIGNATURE = 507,
+  PMLT_MODEL_TOO_OLD = 508,
+  PMLT_SELF_TEST_FAILED = 509,
+  PMLT_MODEL_ALTERED = 510,
+  PMLT_RECIPE_LEFT_OUT = 511
 };
 const char* pmlt_reason(pmlt_status status);  /* a stable word for programs and logs */
 const char* pmlt_message(pmlt_status status); /* a sentence for people */
@@ -115,6 +165,15 @@ pmlt_status pmlt_engine_locate(pmlt_engine* engine, const pmlt_frame* frame, int
 pmlt_status pmlt_engine_extract(pmlt_engine* engine, const pmlt_frame* frame, pmlt_face* face,
                                 void* storage, size_t size, const pmlt_extract_options* options);
 
+typedef struct {
+  pmlt_status recognition; /* PMLT_OK, or why the face cannot be recognised */
+  pmlt_status enrolment;   /* the same, but stricter */
+  uint8_t overall;         /* 0 to 100; enrolment needs 50 */
+} pmlt_quality;
+
+/* To choose the best of several frames for an enrolment. */
+pmlt_quality pmlt_face_quality(const pmlt_face* face);
+
 /* ---- Galleries */
 
 /* As pmlt::Storage in pmlt/store/storage.hpp. A callback returns false if it failed. */
@@ -146,7 +205,7 @@ typedef struct {
   bool codes_only; /* Only pmlt_gallery_create() reads it. */
 } pmlt_gallery_options;
 
-/* Enough memory for a gallery of that capacity. */
+/* Enough memory for a gallery of that capacity. For codes only, `template_bytes` is 128. */
 #define PMLT_GALLERY_BYTES(pictures, removed, template_bytes, storage_bytes) \
   (200 * (pictures) + 48 * (removed) + (template_bytes) + (storage_bytes) / 256 + 1536)
 
@@ -174,7 +233,20 @@ typedef struct {
 } pmlt_decision;
 
 typedef struct {
-  uint32_t people, removals, current, barred, damaged;
+  const char* only;          /* this one person, enrolled or removed; null for everything */
+  bool codes_only;           /* for galleries that keep no maps */
+  bool removals_only;        /* Such an export suits a gallery of any model. */
+  const pmlt_sealer* sealer; /* null for the gallery's own */
+} pmlt_export_options;
+
+/* What an export or an import did, in people. */
+typedef struct {
+  uint32_t people, removals; /* written */
+  uint32_t current;          /* import: the gallery has this version or a later one */
+  uint32_t barred;           /* import: kept out, because they were removed here */
+  uint32_t damaged;          /* export: left out, because their record is damaged */
+  uint32_t conflicts;        /* import: changed both here and there, so that one change is lost */
+  char conflict[65];         /* the key of the first of those */
 } pmlt_transfer;
 
 pmlt_status pmlt_gallery_open(pmlt_gallery* gallery, pmlt_engine* engine,
@@ -186,27 +258,32 @@ pmlt_status pmlt_gallery_create(pmlt_gallery* gallery, pmlt_engine* engine,
                                 const pmlt_gallery_options* options);
 pmlt_status pmlt_gallery_enroll(pmlt_gallery* gallery, const char* key, const pmlt_face* face,
                                 const pmlt_enroll_options* options);
-pmlt_status pmlt_gallery_remove(pmlt_gallery* gallery, const char* key);
+/* `date` is as for an enrolment. It also bars one that was renewed elsewhere before then. */
+pmlt_status pmlt_gallery_remove(pmlt_gallery* gallery, const char* key, int64_t date);
 
 /* A stranger gets in at one attempt in `one_in`. */
 pmlt_decision pmlt_gallery_verify(pmlt_gallery* gallery, const char* key, const pmlt_face* face,
                                   uint32_t one_in);
 pmlt_decision pmlt_gallery_identify(pmlt_gallery* gallery, const pmlt_face* face, uint32_t one_in);
 
-/* To list everyone, try each position below the count. Some answer PMLT_UNKNOWN_PERSON. */
 uint32_t pmlt_gallery_people(const pmlt_gallery* gallery);
+/* How many more pictures fit in the storage. */
+uint32_t pmlt_gallery_room(const pmlt_gallery* gallery);
+/* To list everyone, try each position below the count. Some answer PMLT_UNKNOWN_PERSON. */
 uint32_t pmlt_gallery_positions(const pmlt_gallery* gallery);
 pmlt_status pmlt_gallery_person(const pmlt_gallery* gallery, uint32_t position,
                                 pmlt_person* person);
 
-/* Each callback returns false unless it moved all `size` bytes. `transfer` may be null. A null
- * sealer stands for the gallery's own. An import is applied whole or not at all. */
+/* Each callback returns false unless it moved all `size` bytes. `transfer` may be null. */
 pmlt_status pmlt_gallery_export(pmlt_gallery* gallery,
                                 bool (*write)(void* context, const uint8_t* data, size_t size),
-                                void* context, const pmlt_sealer* sealer, pmlt_transfer* transfer);
+                                void* context, const pmlt_export_options* options,
+                                pmlt_transfer* transfer);
+/* Applies all of an export or none of it. A null sealer stands for the gallery's own. */
 pmlt_status pmlt_gallery_import(pmlt_gallery* gallery,
                                 bool (*read)(void* context, uint8_t* out, size_t size),
                                 void* context, const pmlt_sealer* sealer, pmlt_transfer* transfer);
+/* Equal for galleries that hold the same people. */
 uint64_t pmlt_gallery_digest(const pmlt_gallery* gallery);
 
 /* When the door is idle, tidy while the gallery is untidy. Each step is short. */

@@ -1,5 +1,5 @@
-/* c_interface MODEL FRAMES: what the C example leaves out, on three 320 x 240 frames. The first two
- * show one person. */
+/* c_interface MODEL FRAMES IN OUT: what the C example leaves out, on three 320 x 240 frames. The
+ * first two show one person. IN has records of the third as "eve", and OUT gets some back. */
 #include <pmlt.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -90,9 +90,11 @@ static void test_mistakes(Door* door) {
   EXPECT(!pmlt_gallery_identify(&door->gallery, NULL, kOneIn).accepted);
   EXPECT(!pmlt_gallery_identify(&door->gallery, unopened.faces, kOneIn).accepted);
   EXPECT(pmlt_gallery_identify(&unopened.gallery, owner, kOneIn).reason == PMLT_BAD_ARGUMENT);
-  EXPECT(pmlt_gallery_remove(NULL, "ada") == PMLT_BAD_ARGUMENT);
+  EXPECT(pmlt_gallery_remove(NULL, "ada", 0) == PMLT_BAD_ARGUMENT);
   EXPECT(pmlt_attempt_done(&no_attempt) && !pmlt_attempt_decision(&no_attempt).accepted);
   EXPECT(!strcmp(pmlt_reason(65536), "unknown"));
+
+  EXPECT(pmlt_face_quality(owner).recognition == PMLT_OK && pmlt_face_quality(owner).overall > 0);
 
   /* The last visitor's face must not outlive a failed extraction. */
   pmlt_frame picture = frame(1);
@@ -100,10 +102,60 @@ static void test_mistakes(Door* door) {
   EXPECT(pmlt_engine_extract(&door->engine, &picture, &door->faces[1], door->templates[1],
                              kTemplate, NULL));
   EXPECT(!pmlt_gallery_verify(&door->gallery, "ada", owner, kOneIn).accepted);
+  EXPECT(pmlt_face_quality(owner).enrolment == PMLT_NO_FACE);
+}
+
+/* Not a cipher, but it shows which secret sealed a text. */
+static bool seal(void* secret, const uint8_t* bound, size_t bound_size, uint8_t* text, size_t size,
+                 uint8_t* tag) {
+  (void)bound, (void)bound_size;
+  for (size_t i = 0; i < size; ++i) text[i] ^= *(uint8_t*)secret;
+  return memset(tag, *(uint8_t*)secret, 40);
+}
+static bool unseal(void* secret, const uint8_t* bound, size_t bound_size, uint8_t* text,
+                   size_t size, const uint8_t* tag) {
+  uint8_t own[40];
+  return seal(secret, bound, bound_size, text, size, own) && !memcmp(own, tag, sizeof own);
+}
+
+static pmlt_status send(Door* from, pmlt_export_options options, Door* to,
+                        const pmlt_sealer* opener, pmlt_transfer* transfer) {
+  FILE* wire = tmpfile();
+  EXPECT(!pmlt_gallery_export(&from->gallery, put, wire, &options, NULL));
+  rewind(wire);
+  return pmlt_gallery_import(&to->gallery, get, wire, opener, transfer);
+}
+
+/* Ada is enrolled at the front, and was removed at the back. */
+static void test_records(Door* front, Door* back, FILE* from_pc, FILE* to_pc) {
+  typedef pmlt_export_options Options;
+  pmlt_transfer done;
+  const uint32_t room = pmlt_gallery_room(&front->gallery);
+  EXPECT(!pmlt_gallery_import(&front->gallery, get, from_pc, NULL, &done) && done.people == 1);
+  EXPECT(pmlt_gallery_room(&front->gallery) == room - 1);
+  EXPECT(pmlt_gallery_verify(&front->gallery, "eve", &front->faces[2], kOneIn).accepted);
+  EXPECT(!pmlt_gallery_export(&front->gallery, put, to_pc, &(Options){.only = "ada"}, NULL));
+
+  uint8_t secrets[] = {1, 2};
+  const pmlt_sealer right = {secrets, seal, unseal}, wrong = {secrets + 1, seal, unseal};
+  const Options sealed = {.sealer = &right};
+  EXPECT(send(front, sealed, back, NULL, NULL) == PMLT_SECRET_NEEDED);
+  EXPECT(send(front, sealed, back, &wrong, NULL) == PMLT_WRONG_SECRET);
+  EXPECT(send(front, (Options){.codes_only = true}, back, NULL, NULL) == PMLT_EXPORT_LACKS_MAPS);
+  EXPECT(!send(front, sealed, back, &right, &done) && done.people == 1 && done.barred == 1);
+  EXPECT(!send(front, sealed, back, &right, &done) && done.people == 0 && done.current == 1);
+
+  const pmlt_enroll_options here = {.data = "1", .data_size = 1, .force = true};
+  const pmlt_enroll_options there = {.data = "2", .data_size = 1, .force = true};
+  EXPECT(!pmlt_gallery_enroll(&front->gallery, "eve", &front->faces[2], &here));
+  EXPECT(!pmlt_gallery_enroll(&back->gallery, "eve", &back->faces[2], &there));
+  EXPECT(!send(back, (Options){.removals_only = true}, front, NULL, &done));
+  EXPECT(done.removals == 1 && done.conflicts == 0 && pmlt_gallery_people(&front->gallery) == 1);
+  EXPECT(!send(back, (Options){0}, front, NULL, &done) && !strcmp(done.conflict, "eve"));
 }
 
 int main(int count, char** words) {
-  EXPECT(count == 3 && get(fopen(words[2], "rb"), frames[0], sizeof frames));
+  EXPECT(count == 5 && get(fopen(words[2], "rb"), frames[0], sizeof frames));
   test_signatures(fread(file, 1, sizeof file, fopen(words[1], "rb")));
 
   static Door front, back;
@@ -124,11 +176,8 @@ int main(int count, char** words) {
 
   const pmlt_enroll_options named = {.data = "Ada L.", .data_size = 6};
   EXPECT(!pmlt_gallery_enroll(&front.gallery, "ada", &front.faces[0], &named));
-  FILE* wire = tmpfile();
   pmlt_transfer transfer;
-  EXPECT(!pmlt_gallery_export(&front.gallery, put, wire, NULL, NULL));
-  rewind(wire);
-  EXPECT(!pmlt_gallery_import(&back.gallery, get, wire, NULL, &transfer) && transfer.people == 1);
+  EXPECT(!send(&front, (pmlt_export_options){0}, &back, NULL, &transfer) && transfer.people == 1);
   EXPECT(pmlt_gallery_digest(&back.gallery) == pmlt_gallery_digest(&front.gallery));
   pmlt_person person;
   EXPECT(pmlt_gallery_positions(&back.gallery) == 1 && !pmlt_gallery_inspect(&back.gallery, 0));
@@ -145,10 +194,11 @@ int main(int count, char** words) {
   const pmlt_decision decision = pmlt_attempt_decision(&attempt);
   EXPECT(pmlt_attempt_done(&attempt) && decision.accepted && !strcmp(decision.person.key, "ada"));
 
-  EXPECT(!pmlt_gallery_remove(&back.gallery, "ada"));
+  EXPECT(!pmlt_gallery_remove(&back.gallery, "ada", 0));
   pmlt_attempt_verify(&attempt, "ada", kOneIn, NULL);
   pmlt_attempt_add(&attempt, &back.gallery, &back.faces[1]);
   EXPECT(pmlt_attempt_decision(&attempt).reason == PMLT_UNKNOWN_PERSON);
   test_mistakes(&front);
+  test_records(&front, &back, fopen(words[3], "rb"), fopen(words[4], "wb"));
   return 0;
 }

@@ -1,6 +1,7 @@
 """The examples, built by plain CMake as their users would."""
 
 import json
+import re
 import subprocess
 
 import numpy as np
@@ -50,7 +51,9 @@ def example(cmake, prefix):
 
 
 @pytest.mark.parametrize("way", ["find_package", "add_subdirectory"])
-def test_compare_gives_the_score_of_python(example, cli, root, portraits, tmp_path, way):
+def test_compare_gives_the_score_of_python(
+    example, cli, root, thesis_engine, portraits, tmp_path, way
+):
     example("compare", tmp_path, f"-DPMLT_SOURCE={root if way == 'add_subdirectory' else ''}")
     assert "CMAKE_BUILD_TYPE:STRING=Release" in (tmp_path / "CMakeCache.txt").read_text()
     first, second = tmp_path / "first.pgm", tmp_path / "second.pgm"
@@ -62,6 +65,10 @@ def test_compare_gives_the_score_of_python(example, cli, root, portraits, tmp_pa
         python = cli("compare", first, second, "--json")
         assert status == python.status == expected
         assert out.split()[1:4:2] == [f"{python.json[key]:.6f}" for key in ("score", "threshold")]
+    (tmp_path / "thesis").write_bytes(thesis_engine.file)
+    python = cli("compare", first, second, "--model", tmp_path / "thesis", "--json")
+    out = call(program[0], tmp_path / "thesis", first, second)[1]
+    assert out.split()[1] == f"{python.json['score']:.6f}"
     Image.fromarray(BLANK).save(second)
     assert call(*program)[0] == 3
     second.write_bytes(first.read_bytes()[:-1])
@@ -87,7 +94,21 @@ def test_the_c_interface(example, need, engine, root, portraits, tmp_path):
     assert call(*command, *sources, "-o", tmp_path / "test") == (0, "", "")
     (tmp_path / "signed").write_bytes(signing.sign(engine.file, bytes(range(32)), 7))
     (tmp_path / "frames").write_bytes(frames)
-    assert call(tmp_path / "test", tmp_path / "signed", tmp_path / "frames") == (0, "", "")
+    reception = pmlt.Gallery.in_memory(engine)
+    reception.enroll("eve", engine.extract(stranger))
+    reception.export_records(tmp_path / "in")
+    words = (tmp_path / name for name in ("test", "signed", "frames", "in", "out"))
+    assert call(*words) == (0, "", "")
+    server = pmlt.Gallery.in_memory(engine)
+    server.import_records(tmp_path / "out")
+    assert list(server.people) == ["ada"] and server.verify("ada", engine.extract(ada_again))
+
+
+def test_the_c_interface_names_every_status(root):
+    cpp = (root / "cpp/include/pmlt/core/status.hpp").read_text()
+    statuses = [(name.upper(), n) for n, name in re.findall(r'X\(\w+, (\d+), "(\w+)"', cpp)]
+    assert len(statuses) > 50
+    assert re.findall(r"PMLT_(\w+) = (\d+)", (root / "cpp/capi/pmlt.h").read_text()) == statuses
 
 
 @pytest.fixture(scope="module")

@@ -92,7 +92,9 @@ def test_a_device_gives_the_same_scores(core, face_set, request, name, primitive
     assert report.differences == []
 
 
-def test_the_check_shows_a_device_that_differs(core, thesis_engine, face_set, monkeypatch, tmp_path):
+def test_the_check_shows_a_device_that_differs(
+    core, thesis_engine, face_set, monkeypatch, tmp_path
+):
     core("cortex-m4")
     run = emulator.Core.run
 
