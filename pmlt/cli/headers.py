@@ -8,12 +8,19 @@ from pmlt.errors import BadInput
 
 def command(
     cmake: Annotated[bool, Option(help="Print the folder for CMake's pmlt_DIR instead.")] = False,
+    sources: Annotated[
+        bool, Option(help="Print the folder of the C interface and the examples instead.")
+    ] = False,
 ) -> None:
     """Print where the C++ headers are."""
-    wanted = "share/cmake/pmlt" if cmake else "include"
-    installed = [Path(folder, wanted) for folder in pmlt.__path__]
+    if cmake and sources:
+        raise BadInput("give --cmake or --sources, not both")
+    wanted = "share/cmake/pmlt" if cmake else "share/pmlt" if sources else "include"
+    folders = [Path(folder, wanted) for folder in pmlt.__path__]
     checkout = Path(pmlt.__file__).parents[1]
-    for folder in installed if cmake else [*installed, checkout / "cpp/include"]:
+    if not cmake:
+        folders.append(checkout / ("cpp" if sources else "cpp/include"))
+    for folder in folders:
         if folder.is_dir():
             print(folder)
             return

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -41,3 +42,10 @@ def test_the_door_needs_only_what_the_guide_says(needs):
 
 def test_the_door_in_c_compiles(needs):
     assert {"unlock", "pmlt_attempt_decision"} <= needs("c", "-std=c11 -Wpedantic")
+
+
+def test_the_folders_hold_what_the_guide_says(cli):
+    assert Path(cli("headers").out.strip(), "pmlt/pmlt.hpp").is_file()
+    sources = Path(cli("headers", "--sources").out.strip())
+    for name in ("capi/pmlt.h", "emulator/cortex_m.ld", "examples/firmware/door.cpp"):
+        assert (sources / name).is_file()

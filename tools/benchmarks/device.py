@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--model", type=Path)
     parser.add_argument("--probes", type=int, default=14, help="each is verified and identified")
-    parser.add_argument("--faces", type=int, default=120, help="whose scores are compared")
+    parser.add_argument("--faces", type=int, default=104, help="whose scores are compared")
     arguments = parser.parse_args()
     engine = pmlt.Engine(arguments.model)
     staff = face_rows("london", "enroll")[:PEOPLE]
