@@ -70,6 +70,7 @@ def command(
         if image is None:
             if output.suffix.lower() in _C_SUFFIXES:
                 raise BadInput("a gallery as a C array is a flash image, so it needs --image SIZE")
+            export.check_replaceable(output, b"PMLTRECS")
             done = gallery.export_records(
                 output, people, codes_only=codes_only, removals_only=removals, key=export_key
             )
@@ -81,9 +82,11 @@ def command(
                 raise BadInput("an image holds the whole gallery, not --person or --removals")
             size, block, unit = map(_size, (image, erase_size, program_size))
             flash = gallery.image(size, block, unit, codes_only=codes_only, key=export_key)
+            summary = gallery.summary()
             constants = {"erase_bytes": block, "program_bytes": unit}
+            constants |= {"pictures": summary.pictures, "removed": summary.removed}
             written = export.write(flash, output, name or "pmlt_gallery", constants, private=True)
-            fields = {"people": gallery.summary().people, "bytes": size, **constants}
+            fields = {"people": summary.people, "bytes": size, **constants}
             what = f"an image with {count(fields['people'], 'person', 'people')}"
         terms = _terms(gallery.engine)
         result(

@@ -69,13 +69,13 @@ def write(
     guard = f"{prefix}_EXPORT_H"
     header = f"{top}#ifndef {guard}\n#define {guard}\n\n{defines}{declaration}\n#endif\n"
     contents[beside] = header.encode()
-    _check_replaceable(output, contents[output])
+    check_replaceable(output, contents[output])
     for path, content in contents.items():
         files.replace(path, content, private=private)
     return list(contents)
 
 
-def _check_replaceable(output: Path, content: bytes) -> None:
+def check_replaceable(output: Path, content: bytes) -> None:
     """An export replaces only an earlier one of its kind, and never a trained model."""
     is_source = content.startswith(_FIRST_LINE.encode())
     known = len(_FIRST_LINE) if is_source else _MAGIC_BYTES

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 
 import pytest
@@ -77,6 +78,23 @@ def test_a_model_that_would_fail_at_the_door_is_not_exported_or_signed(engine, t
         export.write_model(pmlt.Engine(stale), tmp_path / "model.bin")
     with pytest.raises(pmlt.BadModel, match="test results"):
         signing.sign(stale, bytes(32), 1)
+
+
+def test_a_gallery_becomes_an_array_with_its_capacity(cli, engine, portraits, tmp_path):
+    with pmlt.Gallery.create(tmp_path / "staff") as gallery:
+        gallery.enroll("ada", [engine.extract(picture) for picture in portraits[0]])
+        gallery.enroll("bob", engine.extract(portraits[1][0]))
+        gallery.remove("bob")
+    assert cli("export", tmp_path / "staff", "--image", "64K", "-o", tmp_path / "g.h").status == 0
+    header = (tmp_path / "g.h").read_text()
+    assert "PMLT_GALLERY_PICTURES 2U" in header and "PMLT_GALLERY_REMOVED 1U" in header
+    (tmp_path / "image").write_bytes(bytes(map(int, re.split("[{}]", header)[1].split(","))))
+    with pmlt.Gallery.open(tmp_path / "image", engine) as read_back:
+        assert list(read_back.people) == ["ada"]
+    assert cli("export", tmp_path / "staff", "-o", tmp_path / "g.h").status == 2
+    (tmp_path / "door.pmlt").write_bytes(engine.file)
+    assert cli("export", tmp_path / "staff", "-o", tmp_path / "door.pmlt").status == 2
+    assert (tmp_path / "door.pmlt").read_bytes() == engine.file
 
 
 @pytest.mark.parametrize("name", ["", "1st", "a[1]; int b", "dör", "door\n"])

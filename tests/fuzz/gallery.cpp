@@ -65,14 +65,16 @@ class Door {
     return gallery.enroll(key, face(number), 0, options);
   }
 
-  Buffer exported() {
+  Buffer exported(bool removals_only = false) {
     Buffer out;
     const auto append = [](void* context, const uint8_t* data, size_t size) {
       auto& buffer = *static_cast<Buffer*>(context);
       return buffer.insert(buffer.end(), data, data + size), true;
     };
     Transfer transfer;
-    static_cast<void>(gallery.export_records({&out, append}, transfer));
+    ExportOptions options;
+    options.removals_only = removals_only;
+    static_cast<void>(gallery.export_records({&out, append}, transfer, options));
     return out;
   }
 
@@ -209,6 +211,14 @@ Buffer repaired(Buffer file, int choices) {
   return file;
 }
 
+void add_seed(Buffer file, int choices) {
+  static int count = 0;
+  EXPECT(repaired(file, choices) == file);
+  file.insert(file.begin(), 4, static_cast<uint8_t>(choices));
+  std::ofstream("corpus/seed" + std::to_string(count++), std::ios::binary)
+      .write(reinterpret_cast<const char*>(file.data()), static_cast<std::streamsize>(file.size()));
+}
+
 }  // namespace
 
 // Adds an image and an export of each kind to the corpus.
@@ -223,12 +233,8 @@ extern "C" int LLVMFuzzerInitialize(int* /*count*/, char*** /*words*/) {
     Site site = door.gallery.site();
     site.people = Gallery::kSmallestFrozenSite;
     EXPECT(door.gallery.freeze(&site) == Status::Ok);
-    Buffer file = (choices & kExport) != 0 ? door.exported() : door.flash;
-    EXPECT(repaired(file, choices) == file);
-    file.insert(file.begin(), 4, static_cast<uint8_t>(choices));
-    std::ofstream("corpus/seed" + std::to_string(choices), std::ios::binary)
-        .write(reinterpret_cast<const char*>(file.data()),
-               static_cast<std::streamsize>(file.size()));
+    add_seed((choices & kExport) != 0 ? door.exported() : door.flash, choices);
+    if ((choices & kExport) != 0 && !codes_only) add_seed(door.exported(true), choices);
   }
   return 0;
 }
