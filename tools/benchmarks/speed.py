@@ -1,4 +1,4 @@
-"""Times pmlt beside its peers, on one thread unless a row says otherwise."""
+"""Times pmlt beside its peers, and prints the table of docs/speed.md."""
 
 import argparse
 import contextlib
@@ -93,6 +93,12 @@ class Bench:
     @cached_property
     def press(self) -> list[Row]:
         return face_rows("lfw", "train")
+
+    @cached_property
+    def training(self) -> Stages:
+        """16 Gaussians on 3,000 pairs, with 2 iterations after each split in place of 12."""
+        settings = thesis.Settings(gaussians=16, pairs=3000, iterations=2, anchors=0)
+        return Stages.begin(gather(self.press, settings, lambda *_: None), settings)
 
     @staticmethod
     def sighting(row: Row) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
@@ -216,14 +222,10 @@ def gabor(bench: Bench) -> Iterator[Timing]:
     yield from race(ours, {"`cv2.filter2D`": partial(opencv, crops[0])}, [10], len(crops))
 
 
-def _training(bench: Bench) -> Stages:
-    """16 Gaussians, on a tenth of the usual pairs and with a third of the iterations."""
-    settings = thesis.Settings(pairs=300, iterations=4, anchors=0)
-    return Stages.begin(gather(bench.press, settings, lambda *_: None), settings)
-
-
 def gaussians(bench: Bench) -> Iterator[Timing]:
-    engine = uncalibrated(sections(_training(bench).model()))
+    model = bench.training.model()
+    assert (model.mapping.weights > 0).sum(1).mean() > 15, "the mixtures did not grow in full"
+    engine = uncalibrated(sections(model))
     rows = face_rows("orl")[:201]
     probe, *others = (engine.extract(r.path, r.landmarks, check_quality=False) for r in rows)
     ours: dict[str, Work] = {
@@ -262,7 +264,7 @@ def cores(bench: Bench) -> Iterator[Timing]:
     works: dict[str, Work] = {
         "enrolling a folder of 2,000 pictures": enrol,
         "evaluating `lfw`": partial(_quietly, "evaluate", SHARED / "faces/lfw", *bench.model),
-        "EM training": _training(bench).mapping,
+        "EM training": bench.training.mapping,
         "1,000 frames from Python threads": lambda: list(
             parallel.map(partial(_identify, gallery), [frame] * 1000, batch=16)
         ),
