@@ -64,6 +64,8 @@ class Record(NamedTuple):
         cell = text = self.cells.get(column, "")
         if not cell:
             raise self.error(f"{column} is missing: give five points, the first three or none")
+        if not text.isascii():  # French groups its thousands with no-break spaces.
+            text = text.replace("\xa0", "").replace("\u202f", "")
         if "," in text:
             # Semicolons separate the cells where a comma marks the decimals.
             if self.delimiter != ";" and re.fullmatch(r"-?\d{1,3},\d{3}", text):

@@ -51,6 +51,7 @@ def read(folder, text):
         CLEAN.replace("\n", "\r"),
         SEMICOLONS,
         "sep=;\n" + SEMICOLONS.replace("1060,25", "1.060,25"),
+        SEMICOLONS.replace("1060,25", "1\u202f060,25"),
         CLEAN.replace("1060.25", '"1,060.25"'),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
@@ -63,7 +64,7 @@ def read(folder, text):
         CLEAN.replace("side light", "side \xa0light").replace("007", "007\xa0"),
         unicodedata.normalize("NFD", CLEAN),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_tables_as_people_save_them(folder, text):
     assert read(folder, text) == EXPECTED
