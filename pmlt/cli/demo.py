@@ -1,4 +1,5 @@
 import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -78,8 +79,18 @@ def command(
         *output.table(lines),
         "",
         "Next, try:",
-        f"  pmlt compare {first} {second} --plot match.png",
-        f"  pmlt evaluate {shlex.quote(str(folder))} --report report.html",
+        f"  {_program()} compare {first} {second} --plot match.png",
+        f"  {_program()} evaluate {shlex.quote(str(folder))} --report report.html",
+    )
+
+
+def _program() -> str:
+    """As the user can call it: tools/demo leaves its environment off their PATH."""
+    path = Path(sys.argv[0])
+    if path.name != "pmlt":
+        return "python -m pmlt"
+    return shlex.quote(
+        str(path.relative_to(Path.cwd()) if Path.cwd() in path.parent.parents else path)
     )
 
 

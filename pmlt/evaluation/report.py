@@ -54,7 +54,7 @@ def render(evaluation: Evaluation, worst: int = 0) -> str:
             evaluation=evaluation,
             sentences=summary.sentences(evaluation),
             tables=tables,
-            footnotes=summary.footnotes(tables),
+            footnotes=summary.footnotes,
             charts=charts,
             worst=[(r, _worst(evaluation, r, worst)) for r in results] if worst else [],
         )
@@ -76,7 +76,9 @@ def _worst(evaluation: Evaluation, result: Result, count: int) -> dict[str, list
 
     def pair(row: int, column: int) -> _Pair:
         shown = (protocol.probes[row], references[protocol.people[column]])
-        return _Pair(float(table.scores[row, column]), [_face(result, each) for each in shown])
+        return _Pair(
+            float(table.scores[row, column]), [_face(evaluation, result, each) for each in shown]
+        )
 
     def first(scores: np.ndarray) -> list[int]:
         return [int(row) for row in np.argsort(scores)[:count] if not np.isnan(scores[row])]
@@ -87,9 +89,14 @@ def _worst(evaluation: Evaluation, result: Result, count: int) -> dict[str, list
     }
 
 
-def _face(result: Result, row: Row) -> _Face:
+def _face(evaluation: Evaluation, result: Result, row: Row) -> _Face:
     try:
-        crop = result.engine.extract(row.path, row.landmarks, check_quality=False).crop
+        crop = result.engine.extract(
+            row.path,
+            row.landmarks,
+            check_quality=False,
+            smallest_face=evaluation.settings.smallest_face,
+        ).crop
     except Error:  # It may be the one unusable picture of a person who has others.
         crop = np.full((1, 1), 128, np.uint8)
     png = io.BytesIO()

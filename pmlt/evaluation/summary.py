@@ -1,5 +1,6 @@
 """An evaluation as JSON, and as the sentences and tables that the terminal and the report show."""
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -40,6 +41,7 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
 def _result_json(result: Result) -> dict[str, Any]:
     return {
         "model": result.name,
+        "model_sha256": _digest(result),
         **_figures_json(result.overall),
         "threshold": result.trials.threshold.score,
         "extrapolated": result.trials.threshold.extrapolated,
@@ -48,6 +50,10 @@ def _result_json(result: Result) -> dict[str, Any]:
         "copies": result.copies,
         "conditions": {name: _figures_json(found) for name, found in result.conditions.items()},
     }
+
+
+def _digest(result: Result) -> str:
+    return hashlib.sha256(result.engine.file).hexdigest()
 
 
 def _figures_json(figures: Sequence[Figure]) -> dict[str, Any]:
@@ -91,12 +97,14 @@ def sentences(evaluation: Evaluation) -> list[str]:
             f"Copies of enrolled pictures among the probes flatter the figures: {copies:,}."
         )
     for result in evaluation.results:
+        model = f"The model {result.name!r}"
+        lines.append(f"{model} is a file whose SHA-256 starts {_digest(result)[:16]}.")
         if result.refusals:
             counts = ", ".join(f"{count:,} {reason}" for reason, count in result.refusals.items())
-            lines.append(f"{result.name} refused probes, which count as misses: {counts}.")
+            lines.append(f"{model} refused probes, which count as misses: {counts}.")
         if result.not_enrolled:
             names = ", ".join(f"{name} ({reason})" for name, reason in result.not_enrolled.items())
-            lines.append(f"{result.name} could not enrol, so their probes are misses: {names}.")
+            lines.append(f"{model} could not enrol, so their probes are misses: {names}.")
     return lines
 
 
