@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from pmlt.errors import BadInput, StorageError
+
+_ORIGINALS = (b"PMLT", b"pmlt-", b"\xff\xd8\xff")  # how pmlt's own files and JPEGs start
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -17,6 +19,17 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise BadInput(f"{path}: there is no folder {path.parent}")
     if any(path.resolve() == other.resolve() for other in inputs):
         raise BadInput(f"{path} is already in use by this command, and would be overwritten")
+
+
+def check_result(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """The same for a plot or a report, which may replace an older one, but no original."""
+    check_output(path, inputs)
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(8)
+            if start.startswith(_ORIGINALS):
+                raise BadInput(f"{path} is a photo, gallery, model or key: it is not replaced")
 
 
 @contextmanager

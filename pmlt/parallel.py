@@ -36,10 +36,12 @@ def cluster(address: str | None) -> Iterator[None]:
         return
     try:
         from distributed import Client
+        from distributed.comm import resolve_address
     except ImportError as error:
         raise BadInput("a cluster needs Dask: install pmlt with its 'cluster' extra") from error
     with ExitStack() as stack:
         try:
+            resolve_address(address)  # A client with a bad address fails again as it is destroyed.
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
             stack.enter_context(client).wait_for_workers(1, timeout=_WORKER_SECONDS)
         except (OSError, ValueError) as error:

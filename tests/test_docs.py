@@ -50,8 +50,8 @@ def test_examples_are_well_formed(page):
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", PAGES[page], flags=re.S)
-    for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose):
-        assert (ROOT / page).parent.joinpath(target).exists(), target
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", prose)
+    assert not [each for each in targets if not (ROOT / page).parent.joinpath(each).exists()]
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def office(shared, tmp_path, monkeypatch):
         Image.open(shared / "faces/orl" / original).save(copy, quality=95)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "<!-- tested -->" in PAGES[page]])
+@pytest.mark.parametrize("page", [page for page in PAGES if "\n<!-- tested -->" in PAGES[page]])
 def test_examples_run(page, office, cli):
     names, found = {}, list(examples(page))
     assert found

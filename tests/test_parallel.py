@@ -36,3 +36,9 @@ def test_a_bad_thread_count(monkeypatch):
     monkeypatch.setenv("PMLT_THREADS", "0")
     with pytest.raises(pmlt.BadInput, match="PMLT_THREADS"):
         parallel.cores()
+
+
+def test_a_bad_scheduler_address():
+    pytest.importorskip("distributed")
+    with pytest.raises(pmlt.BadInput, match="unknown address scheme"), parallel.cluster("htp://x"):
+        pass

@@ -40,7 +40,7 @@ def _run(words: list[str]) -> int:
 
         say(f"pmlt {version('pmlt')}")
         return 0
-    if words in ([], ["--help"], ["-h"]):
+    if words in ([], ["--help"], ["-h"], ["help"]):
         (say if words else note)(*_overview())
         return 0 if words else BadInput.exit_status
     name = words[0]

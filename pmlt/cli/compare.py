@@ -16,7 +16,7 @@ from pmlt.cli._options import (
     trust_for,
 )
 from pmlt.engine import DEFAULT_FAR, Engine, one_in
-from pmlt.files import check_output
+from pmlt.files import check_result
 from pmlt.gallery import Gallery
 
 _PERSON = "same person"
@@ -41,7 +41,7 @@ def command(
     engine = Engine(model, trust=trust_for(trust, oldest_revision))
     pictures = (reference, probe)
     if plot is not None:
-        check_output(plot, filter(None, [*pictures, model, landmarks, *(trust or ())]))
+        check_result(plot, filter(None, [*pictures, model, landmarks, *(trust or ())]))
     enrolled, presented = (
         engine.extract(picture, points, smallest_face=smallest_face)
         for picture, points in zip(pictures, landmarks_for(landmarks, *pictures), strict=True)

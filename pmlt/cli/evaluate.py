@@ -66,12 +66,16 @@ def command(
     engines = {name: Engine(None if name == "default" else name) for name in models or ["default"]}
     score_paths = _numbered(scores, len(engines)) if scores else []
     in_use = [*filter(None, [table_of(faces), landmarks]), *map(Path, engines)]
-    for path in filter(None, [*score_paths, report]):
-        files.check_output(path, in_use)
+    outputs = list(filter(None, [*score_paths, report]))
+    for path in outputs:
+        files.check_result(path, in_use)
         in_use.append(path)
 
     with parallel.cluster(scheduler), output.progress() as progress:
         evaluation = evaluate(faces, engines, settings, progress, landmarks=landmarks)
+    measured = [*evaluation.protocol.references, *evaluation.protocol.probes]
+    for path in filter(Path.is_file, outputs):
+        files.check_output(path, (row.path for row in measured if row.path.name == path.name))
     output.note_left_out(evaluation.left_out)
     lines = summary.sentences(evaluation)
     shown = summary.tables(evaluation)

@@ -47,7 +47,7 @@ def command(
     if plot is not None:
         from pmlt.plots.maps import draw
 
-        files.check_output(plot, filter(None, [path, model]))
+        files.check_result(plot, filter(None, [path, model]))
         draw(engine, plot)
     fields |= {"model": about} if rows else about
     result(as_json, fields, *table([*rows, *_rows(about)]))

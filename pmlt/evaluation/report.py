@@ -56,6 +56,7 @@ def render(evaluation: Evaluation, worst: int = 0) -> str:
             tables=tables,
             footnotes=summary.footnotes,
             charts=charts,
+            refused=[(r, summary.refused(evaluation, r)) for r in results if r.refusals],
             worst=[(r, _worst(evaluation, r, worst)) for r in results] if worst else [],
         )
     )

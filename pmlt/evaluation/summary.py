@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pmlt.evaluation.figures import Figure, percent
@@ -20,7 +21,7 @@ class Table(NamedTuple):
 def as_json(evaluation: Evaluation) -> dict[str, Any]:
     """The first model's figures are at the top, and the others' in `other_models`."""
     protocol, settings = evaluation.protocol, evaluation.settings
-    first, *others = map(_result_json, evaluation.results)
+    first, *others = (_result_json(evaluation, result) for result in evaluation.results)
     return first | {
         "protocol": protocol.description,
         "people": protocol.enrolled,
@@ -38,7 +39,7 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def _result_json(result: Result) -> dict[str, Any]:
+def _result_json(evaluation: Evaluation, result: Result) -> dict[str, Any]:
     return {
         "model": result.name,
         "model_sha256": _digest(result),
@@ -46,10 +47,19 @@ def _result_json(result: Result) -> dict[str, Any]:
         "threshold": result.trials.threshold.score,
         "extrapolated": result.trials.threshold.extrapolated,
         "refusals": result.refusals,
+        "refused": [
+            {"path": str(path), "reason": why} for path, why in refused(evaluation, result)
+        ],
         "not_enrolled": result.not_enrolled,
         "copies": result.copies,
         "conditions": {name: _figures_json(found) for name, found in result.conditions.items()},
     }
+
+
+def refused(evaluation: Evaluation, result: Result) -> list[tuple[Path, str]]:
+    """The probes that were not acquired, each with the reason."""
+    probes = zip(evaluation.protocol.probes, result.trials.refusals, strict=True)
+    return [(row.path, reason) for row, reason in probes if reason]
 
 
 def _digest(result: Result) -> str:
@@ -102,6 +112,9 @@ def sentences(evaluation: Evaluation) -> list[str]:
         if result.refusals:
             counts = ", ".join(f"{count:,} {reason}" for reason, count in result.refusals.items())
             lines.append(f"{model} refused probes, which count as misses: {counts}.")
+            lines.append(
+                f"The first is {refused(evaluation, result)[0][0]}. The report and --json list all."
+            )
         if result.not_enrolled:
             names = ", ".join(f"{name} ({reason})" for name, reason in result.not_enrolled.items())
             lines.append(f"{model} could not enrol, so their probes are misses: {names}.")

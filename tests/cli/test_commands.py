@@ -40,6 +40,8 @@ def test_compare_refuses_what_is_no_face(cli, tmp_path):
     assert cli("compare", blank, blank).status == 3
     assert cli("compare", text, text).status == 2
     assert cli("compare", blank, blank, "--far", "5").status == 2
+    Image.new("L", (8, 8)).save(tmp_path / "photo.jpg")
+    assert "not replaced" in cli("compare", blank, blank, "--plot", tmp_path / "photo.jpg").err
 
 
 def test_info_gives_the_terms_of_a_model_and_of_a_gallery(cli, engine, tmp_path):

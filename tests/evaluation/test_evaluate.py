@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from html.parser import HTMLParser
+from pathlib import Path
 
 import drawn
 import numpy as np
@@ -88,6 +89,7 @@ def test_figures_follow_from_the_scores_file(cli, engine, table, tmp_path):
     assert figures["intervals"]["fnmr_at_fmr"]["0.001"]["unresolved"]
     assert figures["conditions"]["<b>night"]["intervals"]["rank1"]["trials"] == 8
     assert "not a picture" in figures["left_out"][0]["why"]
+    assert [Path(entry["path"]).name for entry in figures["refused"]] == ["35.png"]
     assert "left out" in done.err
 
 
@@ -156,14 +158,16 @@ def test_too_little_to_evaluate(cli, tmp_path, people, cause):
 
 
 def test_outputs_never_replace_inputs(cli, table, tmp_path):
-    before = table.read_bytes()
+    pmlt.Gallery.create(tmp_path / "staff.gallery").close()
+    kept = [table, table.parent / "3.png", tmp_path / "staff.gallery"]
+    before = [path.read_bytes() for path in kept]
     for words in (
-        ["--scores", table],
+        *(["--scores", path] for path in kept),
         ["--report", tmp_path],
         ["--report", tmp_path / "no/r.html"],
     ):
         assert cli("evaluate", table.parent, *words).status == 2
-    assert table.read_bytes() == before
+    assert [path.read_bytes() for path in kept] == before
 
 
 class Page(HTMLParser):
