@@ -36,7 +36,7 @@ def cluster(address: str | None) -> Iterator[None]:
         return
     try:
         from distributed import Client
-        from distributed.comm import resolve_address
+        from distributed.comm.addressing import resolve_address
     except ImportError as error:
         raise BadInput("a cluster needs Dask: install pmlt with its 'cluster' extra") from error
     with ExitStack() as stack:
@@ -60,7 +60,6 @@ def map(
     """
     client = _client.get()
     with ExitStack() as stack:
-        submit: Callable[[list[Item]], Any]
         if client is not None:
             workers = max(1, sum(client.nthreads().values()))
             # Unlike scattered data, a task is run again when the worker that held it is lost.
@@ -73,7 +72,9 @@ def map(
 
             pool = ThreadPoolExecutor(workers)
             stack.callback(pool.shutdown, cancel_futures=True)
-            submit = partial(pool.submit, _apply, function)
+
+            def submit(some: list[Item]) -> Any:
+                return pool.submit(_apply, function, some)
         else:
             yield from (function(item) for item in items)
             return

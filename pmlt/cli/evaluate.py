@@ -63,7 +63,10 @@ def command(
         codes_only,
         smallest_face,
     )
-    engines = {name: Engine(None if name == "default" else name) for name in models or ["default"]}
+    engines: dict[str, Engine] = {}
+    for number, name in enumerate(models or ["default"], 1):
+        label = f"{name} ({number})" if name in engines else name
+        engines[label] = Engine(None if name == "default" else name)
     score_paths = _numbered(scores, len(engines)) if scores else []
     in_use = [*filter(None, [table_of(faces), landmarks]), *map(Path, engines)]
     outputs = list(filter(None, [*score_paths, report]))

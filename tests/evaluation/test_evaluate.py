@@ -203,6 +203,11 @@ def test_the_report_of_two_models(cli, engine, table, tmp_path):
     assert test["only_first"] - test["only_second"] == round(26 * gain)
 
 
+def test_a_model_does_not_differ_from_itself(cli, table):
+    tests = cli("evaluate", table, "--json", *["--model", "default"] * 2).json["mcnemar"]
+    assert [(test["second"], test["p"]) for test in tests] == [("default (2)", 1)] * 2
+
+
 def test_the_report_shows_no_face_unless_asked(cli, table, tmp_path):
     assert "equal error" in cli("evaluate", table, "--report", tmp_path / "r.html").out
     assert all(s.startswith("data:image/svg") for s in Page(tmp_path / "r.html").sources)
