@@ -27,7 +27,7 @@ target_include_directories(pmlt_c INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/capi>
   $<INSTALL_INTERFACE:share/pmlt/capi>)
 
-option(PMLT_PYTHON "Build the Python modules" ${SKBUILD})
+option(PMLT_PYTHON "Build the Python modules" OFF)
 option(PMLT_STRICT "Make warnings errors in pmlt's own programs" OFF)
 if(PMLT_STRICT)
   add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror)
