@@ -29,6 +29,8 @@ DEFAULT_FAR = 1e-4
 LARGEST_MODEL = 256 << 20
 _WIDTH_IN_EYES = 2.2  # a face's width over the distance between its eyes
 
+_SMALL_FACE_ADVICE = "To look for one under a fifth of the shorter side, give --smallest-face"
+
 
 class Threshold(NamedTuple):
     score: float  # Accept at or above it.
@@ -94,6 +96,8 @@ class Engine:
                 fields = owned.quality()
                 fields["eye_distance"] *= picture.step
                 error.quality = Quality(**fields)
+            if error.reason == "no_face" and points is None and smallest_face is None:
+                error.args = (f"{error}. {_SMALL_FACE_ADVICE}",)
             raise _naming(image, error)
         return Face(owned, picture.to_full(owned.landmarks()))
 

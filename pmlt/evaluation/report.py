@@ -2,7 +2,7 @@
 
 import base64
 import io
-from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
@@ -44,7 +44,7 @@ def render(evaluation: Evaluation, worst: int = 0) -> str:
         charts.append((title, _data_address("image/svg+xml", svg)))
     tables = summary.tables(evaluation)
     template = jinja2.Template(
-        files(__package__).joinpath("report.html").read_text("utf-8"),
+        Path(__file__).with_name("report.html").read_text("utf-8"),
         autoescape=True,
         trim_blocks=True,
         undefined=jinja2.StrictUndefined,

@@ -38,6 +38,7 @@ def test_compare_refuses_what_is_no_face(cli, tmp_path):
     Image.new("L", (200, 200), 128).save(blank)
     text.write_text("no picture")
     assert cli("compare", blank, blank).status == 3
+    assert "--smallest-face" in cli("compare", blank, blank).err
     assert cli("compare", text, text).status == 2
     assert cli("compare", blank, blank, "--far", "5").status == 2
     Image.new("L", (8, 8)).save(tmp_path / "photo.jpg")
