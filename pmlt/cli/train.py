@@ -3,7 +3,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pmlt.cli._options import Argument, Json, Option, Scheduler
+from pmlt.cli._options import Argument, Json, Landmarks, Option, Scheduler
 from pmlt.cli._output import note_left_out, progress, result
 from pmlt.errors import BadInput
 
@@ -63,6 +63,7 @@ def command(
     sets: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the recipe.")
     ] = None,
+    landmarks: Landmarks = None,
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
@@ -82,7 +83,7 @@ def command(
         start = DEFAULT_MODEL
     settings = _settings(trainer.Settings, sets or [], seed=seed, teacher=teacher, start=start)
     finish.check_output(output)
-    pictures = read_faces(*faces)
+    pictures = read_faces(*faces, landmarks=landmarks)
     with parallel.cluster(scheduler), progress() as report:
         divided = people.split(pictures.rows, report)
         note_left_out([*pictures.left_out, *divided.left_out])

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 VERSION = 1
 _MAGIC = b"PMLTMODL"
@@ -29,10 +29,10 @@ def numbers(*values: int) -> bytes:
     return array(values, "<i4")
 
 
-def array(values: ArrayLike, dtype: DTypeLike) -> bytes:
+def array(values: ArrayLike, dtype: str) -> bytes:
     """Rounds to `dtype` and pads to a multiple of 4 bytes. Refuses to wrap a value around."""
     rounded = np.rint(np.asarray(values, np.float64))
-    limits = np.iinfo(np.dtype(dtype))
+    limits = np.iinfo(dtype)
     if not np.all((rounded >= limits.min) & (rounded <= limits.max)):
         raise OverflowError(f"a model parameter does not fit in {limits.dtype}")
     data = rounded.astype(dtype).tobytes()

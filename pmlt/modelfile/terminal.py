@@ -39,7 +39,7 @@ class MatcherSection(NamedTuple):
 
     def section(self) -> bytes:
         fields = zip(self, _FIELDS, strict=True)
-        return b"".join(array(np.multiply(value, unit), kind) for value, (_, kind, unit) in fields)
+        return b"".join(array(np.asarray(value) * unit, kind) for value, (_, kind, unit) in fields)
 
     @classmethod
     def read(cls, section: bytes) -> Self:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pmlt.data.faces import Row
 from pmlt.engine import Engine
@@ -70,7 +71,8 @@ def calibrate(
     some = [faces[0] for faces in sets[0][:8]]
     adapts = not np.array_equal(engine.raw_scores(some, some), engine.raw_scores(some, some, some))
     sizes = [size for size in _SITE_SIZES if size == 1 or (adapts and 2 * size <= len(sets[0]))]
-    table, measured = [], np.inf
+    table: list[NDArray[np.float64]] = []
+    measured = np.inf
     for code_only in (False, True):
         for size in sizes:
             progress("calibrating", len(table), 2 * len(sizes))

@@ -87,7 +87,9 @@ def test_a_student_learns_from_a_teacher_and_its_export_agrees(train, shared, tm
     assert np.std(floats.raw_scores(described[::2], described[1::2]) - actual) < 0.1 * actual.std()
 
 
-def test_adapting_starts_from_the_model_and_keeps_its_terms(train, engine, tmp_path, unseen):
+def test_adapting_starts_from_the_model_and_keeps_its_terms(
+    train, cli, table, engine, tmp_path, unseen
+):
     outcome = train(tmp_path / "adapted.pmlt", "--from", "default")
     assert outcome.status == 0, outcome.err
     adapted = pmlt.Engine(tmp_path / "adapted.pmlt")
@@ -95,6 +97,8 @@ def test_adapting_starts_from_the_model_and_keeps_its_terms(train, engine, tmp_p
     assert engine.info["terms"] in adapted.info["terms"]
     before, after = (scores(model, unseen)[0].ravel() for model in (engine, adapted))
     assert np.corrcoef(before, after)[0, 1] > 0.98
+    checked = cli("check", tmp_path / "adapted.pmlt", table)
+    assert checked.status == 0, checked
 
 
 def test_a_restored_student_exports_the_same_layers(engine):

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 from pmlt.modelfile.layers import HIGHEST, Filter, Kind, Shape, Step
 from pmlt.training.layers.batch_norm import normalise
@@ -33,9 +34,7 @@ class _StridedDepthwise(torch.autograd.Function):
         spread = torch.zeros_like(x)
         spread[:, :, ::stride, ::stride] = gradient
         back = functional.conv2d(spread, weights.flip(2, 3), None, 1, padding, 1, len(weights))
-        change = torch.nn.grad.conv2d_weight(
-            x, weights.shape, gradient, stride, padding, 1, len(weights)
-        )
+        change = conv2d_weight(x, weights.shape, gradient, stride, padding, 1, len(weights))
         return back, change, None, None
 
 
@@ -59,7 +58,7 @@ class Convolution(nn.Module):
             return
         assert norm.running_mean is not None and norm.running_var is not None
         gain = norm.weight / (norm.running_var + norm.eps).sqrt()
-        self.weights *= gain[:, None]
+        self.weights.mul_(gain[:, None])
         self.bias.copy_(norm.bias - norm.running_mean * gain).requires_grad_()
         self.norm = None
 

@@ -55,6 +55,6 @@ def place(
     image = torch.from_numpy(picture.astype(np.float32))[None]
     factor = max(1, round(1 / abs(gain[0])))
     source = ((pixel_grid(SIDE, SIDE) - offset) / gain - (factor - 1) * (0.5 + 0.5j)) / factor
-    grid = torch.from_numpy(as_points(source)).float()[None]
+    grid = torch.from_numpy(as_points(np.asarray(source, complex))).float()[None]
     canvas = resample(functional.avg_pool2d(image, factor), grid, "bicubic")[0]
     return canvas.round().clamp(0, 255).byte().numpy(), points

@@ -61,7 +61,7 @@ def _lit(height: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.fl
 def _scaled(fields: list[NDArray[np.float64]]) -> Fields:
     stack = np.array(fields, np.float32)
     bright = np.percentile(stack[:, 36:120:4, 32:108:4], 92, axis=(1, 2), keepdims=True)
-    return np.minimum(stack / bright, 1.6).astype(np.float32)
+    return np.asarray(np.minimum(stack / bright, 1.6), np.float32)
 
 
 def modelled(rng: np.random.Generator, count: int) -> Fields:

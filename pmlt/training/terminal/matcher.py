@@ -30,7 +30,8 @@ def _chains(emissions: Tensor, transitions: Tensor) -> tuple[Tensor, Tensor]:
     """Forward-backward along axis 2 of N x chains x length x states: log posteriors and total."""
     peak = emissions.detach().amax(-1, keepdim=True)
     chances = (emissions - peak).clamp(min=-30).exp().unbind(2)
-    forward, total = [], peak.sum((1, 2, 3))
+    forward: list[Tensor] = []
+    total = peak.sum((1, 2, 3))
     for chance in chances:
         alpha = chance * (forward[-1] @ transitions) if forward else chance
         scale = alpha.sum(-1, keepdim=True)
