@@ -54,11 +54,13 @@ def suggesting(gallery: "Gallery", person: str) -> Iterator[None]:
     try:
         yield
     except Error as error:
-        if error.reason == "unknown_person" and not gallery.was_removed(person):
+        if error.reason == "unknown_person" and gallery.was_removed(person):
+            error.args = (f"{person} was removed earlier",)
+        elif error.reason == "unknown_person":
             from difflib import get_close_matches
 
-            keys = {key.casefold(): key for key in gallery.people}
-            if close := get_close_matches(person.casefold(), keys, cutoff=0.5):
+            typed, keys = person.casefold(), {key.casefold(): key for key in gallery.people}
+            if close := get_close_matches(typed, keys) or [key for key in keys if typed in key][:3]:
                 error.args = (f"{error}. Similar: {', '.join(repr(keys[key]) for key in close)}",)
         raise
 

@@ -122,9 +122,10 @@ def command(
     totals = {"created": created, "people": outcome.people, "pictures": outcome.pictures}
     result(
         as_json,
-        {**totals, "left_out": [entry._asdict() for entry in left_out]},
+        {**totals, "missing": outcome.missing, "left_out": [entry._asdict() for entry in left_out]},
         f"Enrolled {count(outcome.people, 'person', 'people')} from"
         f" {count(outcome.pictures, 'picture')}, and left out {len(left_out):,}",
+        *(f"not enrolled: {missing}" for missing in outcome.missing),
     )
 
 

@@ -25,6 +25,7 @@ class Outcome:
     people: int = 0
     pictures: int = 0
     left_out: list[LeftOut] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)  # people who are still not in the gallery
     first_error: Error | None = None
 
     def leave_out(self, row: Row, error: Error) -> None:
@@ -103,6 +104,7 @@ def enroll_rows(
             for row in sources if at is None else [sources[at]]:
                 outcome.leave_out(row, error)
             kept[number] = 0 if at is None else kept[number] - 1
+        outcome.missing += [entry[0] for entry, count in zip(batch, kept, strict=True) if not count]
         outcome.people += sum(count > 0 for count in kept)
         outcome.pictures += sum(kept)
         batch.clear()
@@ -119,9 +121,12 @@ def enroll_rows(
         if usable:
             order = range(len(usable)) if force else _likeliest_first(gallery.engine, usable)
             batch.append((person, [sources[i] for i in order], [usable[i] for i in order]))
+        else:
+            outcome.missing.append(person)
         done += len(own_rows)
         if done - committed >= _BATCH or done == len(ordered):
             commit()
             committed = done
             progress("Enrolling", done, len(ordered))
+    outcome.missing = sorted(person for person in outcome.missing if person not in gallery)
     return outcome

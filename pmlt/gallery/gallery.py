@@ -286,7 +286,16 @@ class Gallery(Roster):
         if damaged := self.export_records(records, codes_only=codes_only, key=key).damaged:
             message = f"{damaged} of the records are damaged, so the image would lack them"
             raise StorageError(message, "record_damaged")
-        door._import(records.getbuffer(), cipher)
+        room = door.summary().room
+        try:
+            door._import(records.getbuffer(), cipher)
+        except StorageError as error:
+            held = self.summary()
+            error.args = (
+                f"an image of {size:,} bytes has room for {room:,} pictures, which is too little"
+                f" for {held.pictures:,} and {held.removed:,} removals",
+            )
+            raise
         return bytes(flash.bytes())
 
 

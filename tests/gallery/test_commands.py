@@ -116,6 +116,7 @@ def test_a_folder_goes_on_past_what_it_cannot_enrol(cli, pictures, path, tmp_pat
         outcome = cli("enroll", path, "--from", photos, "--json")
         assert (outcome.status, outcome.json["people"], outcome.json["pictures"]) == (0, 2, 2)
         assert len(outcome.json["left_out"]) == 4
+        assert outcome.json["missing"] == ["bob again", "eve"]
         assert [person[::2] for person in Gallery.open(path).listing()] == [("ada", 1), ("bob", 1)]
     nothing = folder_of(tmp_path / "nothing", {"eve": [__file__]})
     assert cli("enroll", path, "--from", nothing).status == 2
@@ -140,6 +141,7 @@ def test_a_folder_does_not_bring_back_someone_who_was_removed(cli, pictures, pat
     missed = cli("remove", path, "ada")
     assert missed.status == 1 and "Similar: 'Ada'" in missed.err
     assert cli("remove", path, "Ada").status == 0
+    assert "removed earlier" in cli("remove", path, "Ada").err
     assert "'Ada' was removed" in cli("enroll", path, "--from", photos).err
     assert Gallery.open(path).people == ["bob"]
     assert cli("enroll", path, *pictures[0]).status == 2  # PERSON is forgotten.

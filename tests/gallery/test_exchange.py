@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pytest
 
-from pmlt import Gallery
+from pmlt import Gallery, StorageError
 
 KEY = bytes(range(32))
 
@@ -200,6 +200,14 @@ def test_unsuitable_exports_are_named(engine, made_up, other_model, path, refusa
     assert refusal(exported, reception, crops=True) == "secret_needed"
     assert refusal(reception.export_records, path) == "exists"
     assert plain.import_records(exported(reception, key=KEY), key=KEY).people == 1
+
+
+def test_an_image_that_is_too_small_says_what_it_holds(engine, made_up):
+    gallery = Gallery.in_memory(engine)
+    gallery.enroll("ada", map(made_up, range(7)), force=True)
+    assert len(gallery.image(68 * 1024)) == 68 * 1024
+    with pytest.raises(StorageError, match="room for 6 pictures"):
+        gallery.image(64 * 1024)
 
 
 def test_a_large_import_outgrows_the_index(engine, made_up):
