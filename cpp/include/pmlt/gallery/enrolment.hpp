@@ -158,7 +158,7 @@ class Enrolment {
   void describe(const NewPicture& picture) {
     const Template features = picture.face->features();
     std::memcpy(next_.code, features.code, kCodeBytes);
-    next_.map_crc = crc32({features.map, ledger_.contents().map_bytes});
+    next_.map_crc = fast_crc32({features.map, ledger_.contents().map_bytes});
   }
 
   // The same for the picture in `old_`.

@@ -42,6 +42,7 @@ struct Text {
 namespace records {
 
 using journal::bytes_of;
+using journal::fast_crc32;
 using journal::kNone;
 using journal::mutable_bytes_of;
 
@@ -155,13 +156,13 @@ inline size_t trailer_bytes(const Sealer& sealer) { return tag_bytes(sealer) + 4
 inline Status wrap(const Sealer& sealer, Bytes bound, uint8_t* text, size_t size) {
   PMLT_TRY(seal(sealer, bound, text, size));
   const size_t checked = size + tag_bytes(sealer);
-  store(text + checked, crc32({text, checked}, crc32(bound)));
+  store(text + checked, fast_crc32({text, checked}, crc32(bound)));
   return Status::Ok;
 }
 
 inline bool envelope_intact(const Sealer& sealer, Bytes bound, const uint8_t* text, size_t size) {
   const size_t checked = size + tag_bytes(sealer);
-  return load<uint32_t>(text + checked) == crc32({text, checked}, crc32(bound));
+  return load<uint32_t>(text + checked) == fast_crc32({text, checked}, crc32(bound));
 }
 
 inline bool unwrap(const Sealer& sealer, Bytes bound, uint8_t* text, size_t size) {

@@ -1,6 +1,8 @@
 // A gallery where there is an operating system: it grows, and threads and processes can share it.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
@@ -157,6 +159,16 @@ class SharedGallery {
     return true;
   }
 
+  // Page faults are otherwise a large part of opening a large gallery.
+  static void prefer_large_pages([[maybe_unused]] MutableBytes memory) {
+#ifdef MADV_HUGEPAGE
+    constexpr size_t kPage = 2 << 20;
+    const size_t skipped = (0 - reinterpret_cast<uintptr_t>(memory.data)) % kPage;
+    if (memory.size > 8 * kPage)
+      ::madvise(memory.data + skipped, memory.size - skipped, MADV_HUGEPAGE);
+#endif
+  }
+
   Status load(size_t more, bool create = false) {
     loaded_ = false;
     ++revision_;
@@ -179,6 +191,7 @@ class SharedGallery {
                                                 storage.size + count * uint64_t{picture_bytes}) +
                           kCropBytes + storage.size / 256;
       memory_.reset(new uint8_t[size]);
+      prefer_large_pages({memory_.get(), size});
       status = create ? gallery_.create(engine_, storage, {memory_.get(), size}, options_)
                       : gallery_.open(engine_, storage, {memory_.get(), size}, options_);
     } while (status == Status::IndexFull && enlarge());

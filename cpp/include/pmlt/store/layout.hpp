@@ -5,7 +5,7 @@
 //   slot:     frame | head | checksum | mark
 #pragma once
 
-#include "pmlt/core/checksum.hpp"
+#include "pmlt/store/folding.hpp"
 #include "pmlt/store/storage.hpp"
 
 namespace pmlt::journal {
@@ -149,7 +149,7 @@ enum class Condition : uint8_t { Intact, Mended, Unreadable };
 // Checks `size` bytes against the CRC-32 that follows them. If one byte is wrong, running the
 // checksum's difference backwards finds it, and it is put right.
 inline Condition check_and_mend(uint8_t* bytes, size_t size) {
-  uint32_t difference = crc32({bytes, size}) ^ load<uint32_t>(bytes + size);
+  uint32_t difference = fast_crc32({bytes, size}) ^ load<uint32_t>(bytes + size);
   if (difference == 0) return Condition::Intact;
   for (int shift = 0; shift < 32; shift += 8) {
     if ((difference & ~(uint32_t{0xFF} << shift)) == 0) return Condition::Mended;
