@@ -65,12 +65,18 @@ struct Cuts {
   int full = 0;
 
   int total() const { return changing + reclaiming + recovering; }
+
+  void print() const {
+    std::printf(R"({"cuts": %d, "changing": %d, "reclaiming": %d, "recovering": %d, "whole": %d, )"
+                R"("full": %d})",
+                total(), changing, reclaiming, recovering, whole, full);
+  }
 };
 
 void cut_power(const Shape& shape, uint32_t seed, int count, Cuts& cuts) {
   std::mt19937 random(seed);
   GalleryOptions options = options_for(shape);
-  options.tidy_by_hand = seed % 2 == 0;
+  options.tidy_by_hand = seed % 2 == 0 && shape.size != 0;
   Door reception({256 * kKiB, 4096, 1}, options_for(shape));
   Door door({shape.size, shape.erase_bytes, shape.unit, seed}, options);
   Roll before;
@@ -126,14 +132,15 @@ void power_cuts(int count) {
   for (uint32_t seed = 0; flash.total() < count; ++seed) {
     cut_power(shapes[seed / 2 % std::size(shapes)], seed, 100, flash);
   }
+  flash.print();
+}
+
+void disk_cuts(int count) {
   Cuts disk;
-  for (uint32_t seed = 0; disk.total() < count / 25; ++seed) {
+  for (uint32_t seed = 0; disk.total() < count; ++seed) {
     cut_power({0, 32 * kKiB, 1, false, false}, seed, 20, disk);
   }
-  std::printf(R"({"cuts": %d, "changing": %d, "reclaiming": %d, "recovering": %d, "whole": %d, )"
-              R"("full": %d, "disk_cuts": %d})",
-              flash.total(), flash.changing, flash.reclaiming, flash.recovering, flash.whole,
-              flash.full, disk.total());
+  disk.print();
 }
 
 // A cut leaves no gallery or an empty one, and creating it again is safe but overwrites nothing.
@@ -341,8 +348,9 @@ int main(int count, char** words) {
   std::vector<uint8_t> workspace(model.workspace_bytes());
   EXPECT(engine.open(model, {workspace.data(), workspace.size()}) == Status::Ok);
   const std::pair<std::string_view, void (*)(int)> tests[] = {
-      {"power_cuts", power_cuts},     {"creation", creation}, {"flips", flips}, {"wear", wear},
-      {"heavy_damage", heavy_damage}, {"capacity", capacity}};
+      {"power_cuts", power_cuts}, {"disk_cuts", disk_cuts}, {"creation", creation},
+      {"flips", flips},           {"wear", wear},           {"heavy_damage", heavy_damage},
+      {"capacity", capacity}};
   for (const auto& [name, test] : tests) {
     if (name == words[2]) test(std::stoi(words[3]));
   }

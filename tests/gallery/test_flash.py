@@ -8,6 +8,8 @@ import pytest
 
 from pmlt.engine import DEFAULT_MODEL
 
+THOROUGH = os.environ.get("PMLT_THOROUGH")
+
 
 @pytest.fixture(scope="module")
 def run(compile_cpp):
@@ -28,7 +30,12 @@ def test_a_power_cut_leaves_each_change_whole_or_absent(run):
     assert counts["cuts"] >= 10_000
     assert min(counts[kind] for kind in ("changing", "reclaiming", "recovering")) > 500
     assert 0 < counts["whole"] < counts["changing"]
-    assert counts["full"] > 0 and counts["disk_cuts"] >= 400
+    assert counts["full"] > 0
+
+
+def test_the_same_holds_for_a_disk_that_reorders_its_writes(run):
+    counts = run("disk_cuts", 20_000 if THOROUGH else 2000)
+    assert min(counts[kind] for kind in ("changing", "recovering", "whole")) > 100
 
 
 def test_creating_survives_a_cut_and_never_formats_records(run):
@@ -37,7 +44,7 @@ def test_creating_survives_a_cut_and_never_formats_records(run):
 
 def test_a_flipped_byte_never_names_the_wrong_person(run):
     # Every byte of the labels and slots, and a sample of the maps. PMLT_THOROUGH tries them all.
-    counts = run("flips", 1 if os.environ.get("PMLT_THOROUGH") else 61)
+    counts = run("flips", 1 if THOROUGH else 61)
     assert 0 < counts["reported"] < counts["flips"]
 
 

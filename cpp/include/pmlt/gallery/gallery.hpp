@@ -92,7 +92,8 @@ class Gallery : public Roster {
       if (found != Status::RecordDamaged) PMLT_TRY(found);
       PMLT_TRY(
           write({row->id, records::not_before(row->version, date) | records::kRemoval}, nullptr));
-      return ledger_.store().release_strays(false);
+      ledger_.store().release_damaged(false);
+      return Status::Ok;
     };
     // If the slot that is kept back for this turns out to be spoilt, tidying makes it good.
     const Status status = atomically(change);
@@ -142,7 +143,8 @@ class Gallery : public Roster {
     const Status status = atomically([&] {
       const Sealer& opener = sealer != nullptr ? *sealer : ledger_.sealer();
       PMLT_TRY(records::Importer(ledger_, source, opener, transfer).run());
-      return transfer.removals != 0 ? ledger_.store().release_strays(false) : Status::Ok;
+      if (transfer.removals != 0) ledger_.store().release_damaged(false);
+      return Status::Ok;
     });
     if (status != Status::Ok) transfer = {};
     return status;
@@ -175,7 +177,7 @@ class Gallery : public Roster {
     const Status status = ledger_.store().replace_missing();
     PMLT_TRY(state_ = ledger_.load());
     PMLT_TRY(status);
-    PMLT_TRY(ledger_.store().release_strays(true));
+    ledger_.store().release_damaged(true);
     if (by_hand_) return Status::Ok;
     PMLT_TRY(tidy_all());
     return state_ = ledger_.load();
@@ -222,6 +224,7 @@ class Gallery : public Roster {
   Status begin() {
     PMLT_TRY(state_);
     PMLT_TRY(ledger_.store().check_writable());
+    PMLT_TRY(ledger_.store().release_strays());
     PMLT_TRY(settle());
     if (untidy()) return Status::Untidy;
     changing_ = true;

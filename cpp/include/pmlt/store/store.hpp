@@ -63,15 +63,20 @@ class Store : public Journal {
     return slot_left || count == 0 ? count : count - 1;
   }
 
-  // Has everything erased that belongs to no sound entry, since it may be anyone's. Unreadable
-  // entries are still counted, unless `forget` is set. Mended ones are written anew.
-  Status release_strays(bool forget) {
+  // Has the bytes of unreadable entries erased, since they may be anyone's. They are still counted,
+  // unless `forget` is set. Mended ones are written anew.
+  void release_damaged(bool forget) {
     forget_lost_ = forget_lost_ || forget;
     for (Segment& segment : segments()) {
       if (segment.damaged || (forget && segment.lost != 0)) segment.dirty = true;
-      // Unlike flash, a disk can keep a body through a power cut and lose its slot.
-      if (medium_.grows()) PMLT_TRY(check_free_space(segment));
     }
+  }
+
+  // Unlike flash, a disk can keep an entry through a power cut and lose those before it. Such
+  // strays are erased before the next change, as no removal would find them.
+  Status release_strays() {
+    if (!medium_.grows()) return Status::Ok;
+    for (Segment& segment : segments()) PMLT_TRY(check_free_space(segment));
     return Status::Ok;
   }
 
