@@ -19,7 +19,7 @@ constexpr bool gallery_bytes_suffice() {
   for (uint32_t pictures = 1; pictures < 200'000; pictures += 1 + pictures / 8) {
     for (const uint32_t removed : std::initializer_list<uint32_t>{0, 64, 1025, pictures}) {
       for (const uint32_t bytes : {128U, 4224U, 50'000U}) {
-        if (PMLT_GALLERY_BYTES(pictures, removed, bytes, 8192 * pictures) <
+        if (PMLT_GALLERY_MEMORY_BYTES(pictures, removed, bytes, 8192 * pictures) <
             Gallery::memory_bytes({pictures, removed}, bytes, uint64_t{8192} * pictures)) {
           return false;
         }

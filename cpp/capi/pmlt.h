@@ -206,7 +206,7 @@ typedef struct {
 } pmlt_gallery_options;
 
 /* Enough memory for a gallery of that capacity. For codes only, `template_bytes` is 128. */
-#define PMLT_GALLERY_BYTES(pictures, removed, template_bytes, storage_bytes) \
+#define PMLT_GALLERY_MEMORY_BYTES(pictures, removed, template_bytes, storage_bytes) \
   (200 * (pictures) + 48 * (removed) + (template_bytes) + (storage_bytes) / 256 + 1536)
 
 typedef struct {

@@ -20,7 +20,7 @@ typedef struct {
   pmlt_gallery gallery;
   pmlt_face faces[3];
   uint8_t workspace[1 << 17], templates[3][kTemplate], flash[kFlash];
-  uint8_t memory[PMLT_GALLERY_BYTES(100, 64, kTemplate, kFlash)];
+  uint8_t memory[PMLT_GALLERY_MEMORY_BYTES(100, 64, kTemplate, kFlash)];
 } Door;
 
 static bool flash_read(void* flash, uint64_t at, uint8_t* out, size_t size) {

@@ -80,7 +80,7 @@ def test_a_model_that_would_fail_at_the_door_is_not_exported_or_signed(engine, t
         signing.sign(stale, bytes(32), 1)
 
 
-def test_a_gallery_becomes_an_array_with_its_capacity(cli, engine, portraits, tmp_path):
+def test_a_gallery_becomes_an_array_with_its_capacity(cli, need, root, engine, portraits, tmp_path):
     with pmlt.Gallery.create(tmp_path / "staff") as gallery:
         gallery.enroll("ada", [engine.extract(picture) for picture in portraits[0]])
         gallery.enroll("bob", engine.extract(portraits[1][0]))
@@ -88,6 +88,8 @@ def test_a_gallery_becomes_an_array_with_its_capacity(cli, engine, portraits, tm
     assert cli("export", tmp_path / "staff", "--image", "64K", "-o", tmp_path / "g.h").status == 0
     header = (tmp_path / "g.h").read_text()
     assert "PMLT_GALLERY_PICTURES 2U" in header and "PMLT_GALLERY_REMOVED 1U" in header
+    beside_the_c_interface = [need("gcc"), "-include", root / "cpp/capi/pmlt.h", "-Werror"]
+    subprocess.run([*beside_the_c_interface, "-fsyntax-only", "-xc", tmp_path / "g.h"], check=True)
     (tmp_path / "image").write_bytes(bytes(map(int, re.split("[{}]", header)[1].split(","))))
     with pmlt.Gallery.open(tmp_path / "image", engine) as read_back:
         assert list(read_back.people) == ["ada"]

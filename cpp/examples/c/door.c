@@ -14,7 +14,7 @@ static uint8_t camera[640 * 480];
 static uint8_t workspace[PMLT_MODEL_WORKSPACE_BYTES];
 static uint8_t face_bytes[PMLT_MODEL_TEMPLATE_BYTES];
 static uint8_t
-    memory[PMLT_GALLERY_BYTES(kPictures, kRemoved, PMLT_MODEL_TEMPLATE_BYTES, kFlashBytes)];
+    memory[PMLT_GALLERY_MEMORY_BYTES(kPictures, kRemoved, PMLT_MODEL_TEMPLATE_BYTES, kFlashBytes)];
 
 static pmlt_model model;
 static pmlt_engine engine;
