@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import pmlt
 from pmlt.device import check, emulator
@@ -85,11 +86,18 @@ def test_it_stays_shut_with_a_model_that_it_cannot_run(door, engine, thesis_engi
         ("cortex-m55", "helium", "thesis_engine"),
     ],
 )
-def test_a_device_gives_the_same_scores(core, face_set, request, name, primitives, recipe):
+def test_a_device_gives_the_same_scores(
+    core, cli, portraits, request, tmp_path, name, primitives, recipe
+):
     core(name)
-    report = check.run(request.getfixturevalue(recipe), face_set("orl"), name, most=5)
-    assert (report.primitives, report.faces, report.scores) == (primitives, 5, 30)
-    assert report.differences == []
+    for person, (picture, _) in enumerate(portraits):
+        (tmp_path / f"faces/{person}").mkdir(parents=True)
+        Image.fromarray(picture).save(tmp_path / f"faces/{person}/1.png")
+    (tmp_path / "model").write_bytes(request.getfixturevalue(recipe).file)
+    done = cli("check", tmp_path / "model", tmp_path / "faces", "--device", name, "--json")
+    report = done.json["device"]
+    assert (report["primitives"], report["faces"], report["scores"]) == (primitives, 4, 20)
+    assert (done.status, report["differences"]) == (0, [])
 
 
 def test_the_check_shows_a_device_that_differs(
