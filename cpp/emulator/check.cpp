@@ -9,26 +9,34 @@ using emulator::File;
 using emulator::print;
 using namespace pmlt;
 
-constexpr size_t kReferences = PMLT_REFERENCES;
-constexpr size_t kMostPixels = PMLT_MOST_PIXELS;
+// The start of the file of pictures.
+struct Limits {
+  uint32_t references, pixels;
+};
 
 class Checker {
  public:
+  explicit Checker(Limits limits)
+      : pixels_(take(limits.pixels)),
+        most_(limits.references),
+        references_(memory_.take<Template>(most_)),
+        codes_(memory_.take<Template>(most_)),
+        scores_(memory_.take<Score>(most_)) {}
+
   Status open(const File& file) {
     uint8_t* bytes = memory_.take(file.size());
     if (!file.read(bytes, file.size())) return Status::ModelTruncated;
     PMLT_TRY(model_.open({bytes, file.size()}));
-    pixels_ = memory_.take(kMostPixels);
     PMLT_TRY(engine_.open(model_, take(model_.workspace_bytes())));
     next_ = take(model_.template_bytes());
     return Status::Ok;
   }
 
-  Status test_itself() { return self_test(engine_, {pixels_, kMostPixels}); }
+  Status test_itself() { return self_test(engine_, pixels_); }
 
   bool check_picture(const File& file) {
     emulator::Picture picture;
-    if (!picture.read(file, {pixels_, kMostPixels})) return false;
+    if (!picture.read(file, pixels_)) return false;
     Face face(next_);
     extract(picture.frame, face, {});
     if (picture.supplied_landmarks() != nullptr) {
@@ -54,38 +62,39 @@ class Checker {
 
   // The first faces are the references, and make up the site.
   void score(Template probe) {
-    if (count_ < kReferences) {
+    if (count_ < most_) {
       site_.add(probe.code);
       codes_[count_] = {probe.code, nullptr};
       references_[count_++] = probe;
       next_ = take(next_.size);
     }
     for (const Template* references : {references_, codes_}) {
-      Score scores[kReferences];
-      engine_.scores(probe, {references, count_}, site_, scores);
-      for (size_t i = 0; i < count_; ++i) print(" "), print(scores[i]);
+      engine_.scores(probe, {references, count_}, site_, scores_);
+      for (size_t i = 0; i < count_; ++i) print(" "), print(scores_[i]);
     }
   }
 
   Arena memory_{emulator::external_memory().data};
   Model model_;
   Engine engine_;
-  uint8_t* pixels_ = nullptr;
-  MutableBytes next_;
+  MutableBytes pixels_, next_;
   Site site_;
-  Template references_[kReferences], codes_[kReferences];
-  size_t count_ = 0;
+  size_t most_, count_ = 0;
+  Template *references_, *codes_;
+  Score* scores_;
 };
 
 }  // namespace
 
 int run() {
-  Checker checker;
+  const File pictures("pictures", File::Read);
+  Limits limits{};
+  if (!pictures.read(&limits, sizeof limits)) return 1;
+  Checker checker(limits);
   const Status status = checker.open(File("model", File::Read));
   if (status != Status::Ok) return print(message(status)), 1;
   print(simd::best::kName), print("\n");
   print(reason(checker.test_itself())), print("\n");
-  const File pictures("pictures", File::Read);
   while (checker.check_picture(pictures)) {
   }
   return 0;

@@ -25,7 +25,12 @@ constexpr int64_t kNanosecondsPerInstruction = 128;  // QEMU's -icount shift=7
 constexpr uint32_t kUnusedStack = 0x57AC57AC;
 constexpr int kFaultStatus = 70;
 
-volatile uint32_t& reg(uintptr_t address) { return *reinterpret_cast<uint32_t*>(address); }
+template <class T>
+T* at(uintptr_t address) {
+  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+volatile uint32_t& reg(uintptr_t address) { return *at<uint32_t>(address); }
 
 // Arm's "Semihosting for AArch32 and AArch64" defines the calls.
 enum Call { Open = 1, Print = 4, Write = 5, Read = 6, Seek = 10, Length = 12, Exit = 32 };
@@ -101,7 +106,7 @@ size_t File::size() const { return static_cast<size_t>(std::max(request(Length, 
 
 void print(const char* text) { semihost(Print, text); }
 
-pmlt::MutableBytes external_memory() { return {reinterpret_cast<uint8_t*>(kExternal), 16 << 20}; }
+pmlt::MutableBytes external_memory() { return {at<uint8_t>(kExternal), 16 << 20}; }
 
 Stopwatch::Stopwatch() : start_(reg(kCounter)) {}
 

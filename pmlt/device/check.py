@@ -1,6 +1,7 @@
 """Runs a model and pictures on an emulated processor, and compares every result with the PC's."""
 
 import math
+import struct
 import zlib
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
@@ -74,11 +75,11 @@ def run(
     with TemporaryDirectory() as name:
         folder = Path(name)
         report(f"compiling for {core}", 0, 1)
-        options = [f"-DPMLT_REFERENCES={_REFERENCES}", f"-DPMLT_MOST_PIXELS={_MOST_PIXELS}"]
-        CORES[core].build(folder / "check", [SOURCES / "emulator" / "check.cpp"], options)
+        CORES[core].build(folder / "check", [SOURCES / "emulator" / "check.cpp"])
         report(f"compiling for {core}", 1, 1)
         (folder / "model").write_bytes(engine.file)
         with (folder / "pictures").open("wb") as pictures:
+            pictures.write(struct.pack("<2I", _REFERENCES, _MOST_PIXELS))
             for row in (rows[i * len(rows) // count] for i in range(count)):
                 try:
                     pixels, points = _fitted(row)

@@ -32,6 +32,7 @@ class Core:
         return self.compiler.startswith("arm-none-eabi")
 
     def build(self, program: Path, sources: Sequence[Path], options: Sequence[str] = ()) -> None:
+        support: list[str | Path]
         if self.bare_metal:
             # Without libstdc++, any use of the heap or of exceptions fails to link.
             support = [_SUPPORT / "cortex_m.cpp", "-T", _SUPPORT / "cortex_m.ld", "-nostdlib"]
@@ -39,7 +40,7 @@ class Core:
             support += ["-lc", "-lgcc"]
         else:
             support = [_SUPPORT / "linux.cpp", "-static"]
-        flags = [*_OPTIONS.split(), *self.flags.split(), "-I", HEADERS, "-I", _SUPPORT, *options]
+        flags = [*_OPTIONS.split(), *self.flags.split(), f"-I{HEADERS}", f"-I{_SUPPORT}", *options]
         self._call([self.compiler, *flags, *sources, *support, "-o", program])
 
     def run(self, program: Path, folder: Path) -> str:

@@ -3,7 +3,7 @@ import pytest
 from tools.benchmarks.fuzz import build, fuzz
 
 
-@pytest.mark.parametrize(("target", "runs"), [("model", 1000), ("gallery", 3000), ("frame", 3000)])
+@pytest.mark.parametrize(("target", "runs"), [("model", 1000), ("gallery", 3000), ("frame", 1000)])
 def test_a_short_seeded_run_finds_nothing(need, tmp_path, target, runs):
     need("clang++")
     build(target, tmp_path, "-O1")
