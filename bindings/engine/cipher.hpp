@@ -16,9 +16,9 @@ class Cipher {
   // The addresses of crypto_aead_xchacha20poly1305_ietf_encrypt and _decrypt, and of randombytes.
   Cipher(const py::bytes& key, uintptr_t encrypt, uintptr_t decrypt, uintptr_t random)
       : key_(view(key).begin(), view(key).end()),
-        encrypt_(load<Encrypt>(&encrypt)),
-        decrypt_(load<Decrypt>(&decrypt)),
-        random_(load<Random>(&random)) {
+        encrypt_(function_at<Encrypt>(encrypt)),
+        decrypt_(function_at<Decrypt>(decrypt)),
+        random_(function_at<Random>(random)) {
     require(key_.size() == kKeySize);
   }
 
@@ -38,6 +38,11 @@ class Cipher {
   static constexpr size_t kKeySize = 32;
   static constexpr size_t kNonce = 24;
   static constexpr size_t kProof = kSealBytes - kNonce;
+
+  template <class Function>
+  static Function function_at(uintptr_t address) {
+    return reinterpret_cast<Function>(address);  // NOLINT(performance-no-int-to-ptr): from cffi
+  }
 
   // PyNaCl has only the functions that keep the authenticator right behind the encrypted text.
   static uint8_t* joined(size_t size) {

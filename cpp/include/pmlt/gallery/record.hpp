@@ -34,7 +34,7 @@ struct Text {
   Text() = default;
   explicit Text(std::string_view text)
       : size(static_cast<uint8_t>(std::min(text.size(), kKeyBytes))) {
-    std::copy_n(text.data(), size, bytes);
+    std::copy_n(text.begin(), size, bytes);
   }
   std::string_view view() const { return {bytes, size}; }
 };
@@ -103,8 +103,8 @@ struct Head {
   void set_texts(std::string_view new_key, std::string_view new_data) {
     key_bytes = static_cast<uint8_t>(new_key.size());
     data_bytes = static_cast<uint8_t>(new_data.size());
-    std::fill(std::copy_n(new_key.data(), key_bytes, key), key + kKeyBytes, 0);
-    std::fill(std::copy_n(new_data.data(), data_bytes, data), data + kDataBytes, 0);
+    std::fill(std::copy_n(new_key.begin(), key_bytes, key), key + kKeyBytes, 0);
+    std::fill(std::copy_n(new_data.begin(), data_bytes, data), data + kDataBytes, 0);
   }
 
   uint64_t fingerprint() const {
