@@ -1,17 +1,12 @@
 """The closed-form steps around gradient descent."""
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from pmlt.modelfile.front import crop_section
 from pmlt.modelfile.terminal import MatcherSection
-from pmlt.native import core
-from pmlt.training.terminal import canvas
 from pmlt.training.terminal.lessons import Lessons
 from pmlt.training.terminal.matcher import SIDE, unit
-from pmlt.training.terminal.network import BANK, CODE
+from pmlt.training.terminal.network import CODE
 from pmlt.training.terminal.student import MAP_SHARE, Student
 
 _BATCHES = 8
@@ -32,29 +27,6 @@ def settle(student: Student, lessons: Lessons) -> None:
             layer.norm.momentum = 1 / (step + 1)
         student.graph(lessons.batch(step, student.device).features)
     student.eval()
-
-
-@torch.no_grad()
-def whiten(
-    student: Student, sources: tuple[NDArray[np.uint8], NDArray[np.float64], NDArray[np.int64]]
-) -> None:
-    """Centres the code on the real faces and evens out its directions, inside the last layer."""
-    canvases, crop, bank = sources[0], crop_section(canvas.CROP_SHAPE), BANK.section()
-    codes = []
-    for some in np.array_split(
-        canvases[:: 1 + len(canvases) // 6000], -(-min(len(canvases), 6000) // 128)
-    ):
-        crops = np.stack([core().align(crop, face, canvas.SHAPE) for face in some])
-        features = torch.from_numpy(core().terminal_features(bank, crops)).to(student.device)
-        codes.append(student.split(student.graph(features))[0])
-    stacked = torch.cat(codes)
-    spreads, directions = torch.linalg.eigh(torch.cov(stacked.T))
-    relative = spreads / spreads.mean() + 0.05 + CODE / len(stacked)
-    turn = directions * relative**-0.25 @ directions.T
-    student.graph.fold()
-    last = student.graph.convolutions()[student.graph.outputs[0]]
-    last.weights.copy_(turn @ last.weights)
-    last.bias.copy_(turn @ (last.bias - stacked.mean(0)))
 
 
 @torch.no_grad()

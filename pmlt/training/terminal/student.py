@@ -7,7 +7,9 @@ from torch.nn import functional
 from pmlt.training.terminal import network
 from pmlt.training.terminal.matcher import SIDE, Matcher, shorten, unit
 
-MAP_SHARE = 0.5  # of its trained scale, which the map keeps in the exported score
+# The share of its trained scale that the map keeps in the exported score. Twins resemble each other
+# patch by patch far more than two real photographs do.
+MAP_SHARE = 0.075
 
 _RIVALS = 3  # the most alike strangers, which go through the turbo passes with each owner
 _SHARPNESS = 20.0  # logits for each unit of cosine

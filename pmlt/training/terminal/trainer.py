@@ -136,12 +136,11 @@ def train(people: People, output: Path, settings: Settings, progress: Progress) 
         if start is None:
             run("learning", Phase(range(steps), 5e-3, elastic_from=steps * 85 // 100))
             polish.settle(student, lessons)
-            polish.whiten(student, sources)
             student.graph.quantise(polish.sample(student, lessons))
             last = Phase(range(steps, steps + steps // 100 + 1), 5e-5, elastic_from=0)
         else:
+            polish.aim(student, lessons)
             last = Phase(range(steps), 2e-4, elastic_from=0)
-        polish.aim(student, lessons)
         run("rounding", last)
         matcher = polish.matcher(student, lessons)
     student.cpu()
