@@ -116,7 +116,8 @@ def run(
     progress("scoring", 0, 1)
     sides = [[faces[row] for row in side] for side in (probes, enrolled)]
     floats = (original.describe(np.stack([face.crop for face in side])) for side in sides)
-    report = compare(engine.raw_scores(*sides), original.raw_scores(*floats), people, threshold)
+    exported = engine.raw_scores(sides[0], sides[1])
+    report = compare(exported, original.raw_scores(*floats), people, threshold)
     progress("scoring", 1, 1)
     return report, left_out
 

@@ -8,7 +8,7 @@ from pmlt.cli._output import note_left_out, progress, result
 from pmlt.errors import BadInput
 
 
-def _settings(kind: type, assignments: list[str], **given: object) -> Any:
+def read_settings(kind: type, assignments: list[str], **given: object) -> Any:
     """Each NAME=VALUE is read as the type of that setting's default."""
     defaults = {field.name: field.default for field in dataclasses.fields(kind)}
     plain = {
@@ -81,7 +81,7 @@ def command(
         ) from error
     if start == Path("default"):
         start = DEFAULT_MODEL
-    settings = _settings(trainer.Settings, sets or [], seed=seed, teacher=teacher, start=start)
+    settings = read_settings(trainer.Settings, sets or [], seed=seed, teacher=teacher, start=start)
     finish.check_output(output)
     pictures = read_faces(*faces, landmarks=landmarks)
     with parallel.cluster(scheduler), progress() as report:

@@ -30,7 +30,7 @@ def sections(model: Model) -> dict[str, bytes]:
         "GRID": front + array(features.gains * GAIN_ONE, "<u2") + _mapping(model.mapping),
         "BACK": _background(model.background),
     }
-    return out if model.search is None else out | {"ANCH": _search(model.search)}
+    return out if model.search is None else out | {"ANCH": _search(model.search, model.mapping)}
 
 
 def _background(background: Background) -> bytes:
@@ -41,13 +41,14 @@ def _background(background: Background) -> bytes:
     return start + array(templates, "u1")
 
 
-def _search(search: Search) -> bytes:
-    clusters = search.clusters
-    sharpness, share = round(search.sharpness / np.log(2) * 2**20), round(search.shortlist * 2**16)
+def _search(search: Search, matcher: Mapping) -> bytes:
+    anchors, clusters = search.anchors, search.anchors.clusters
     return (
-        numbers(len(clusters.weights), sharpness, share, _FEWEST_SHORTLISTED)
-        + array(np.log(clusters.weights) * NAT, "<i4")
+        numbers(len(clusters.weights), round(search.shortlist * 2**16), _FEWEST_SHORTLISTED)
+        + array(anchors.gains / np.log(2) * 2**20, "<i4")
+        + array(anchors.biases / np.log(2) * 2**10, "<i4")
         + array(clusters.centroids, "u1")
+        + (numbers(0) if clusters.mapping is matcher else numbers(1) + _mapping(clusters.mapping))
     )
 
 

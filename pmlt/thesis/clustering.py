@@ -6,12 +6,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import eigh
 from scipy.special import log_softmax
 
 from pmlt import parallel
 from pmlt.errors import BadInput
 from pmlt.thesis.features import Maps
-from pmlt.thesis.mapping import Floats, Mapping, batches, call_host
+from pmlt.thesis.mapping import Floats, Mapping, Pairs, batches, call_host
 from pmlt.thesis.subspace import principal_axes
 
 Metric = Literal["l1", "l2", "cosine", "divergence"]
@@ -19,6 +20,8 @@ Metric = Literal["l1", "l2", "cosine", "divergence"]
 _LEAST_SHARE = 1e-3  # A face below it does not move a centroid.
 _ANCHORING = 1e-5  # A precision that holds a cell where it is if no face reaches it.
 _SUBSPACE_FACES = 1000
+_RIDGE = 1e-4
+_LOG_SPREAD = 0.3  # nats: small, so that no posterior drowns the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,44 @@ class Clusters:
             return np.asarray(logs >= np.minimum(logs.max(1, keepdims=True), np.log(threshold)))
 
 
+@dataclass(frozen=True, eq=False)
+class Anchors:
+    """Posterior anchor vectors (7.5.1), from a linear map of the clusters' log-likelihoods."""
+
+    clusters: Clusters
+    gains: Floats  # posteriors x clusters. Adding one number to every cluster changes nothing.
+    biases: Floats
+
+    @classmethod
+    def sharpened(cls, clusters: Clusters, sharpness: float = 0.01) -> "Anchors":
+        """As published: `Clusters.log_posteriors`."""
+        gains = sharpness * np.eye(len(clusters.weights))
+        return cls(clusters, gains, sharpness * np.log(clusters.weights))
+
+    @classmethod
+    def whitened(cls, clusters: Clusters, faces: Maps, pairs: Pairs) -> "Anchors":
+        """Plays down what differs within `pairs`, which are each of one person.
+
+        Clusters form mostly by pose and light, so without this a change of either leads a search
+        to the wrong people.
+        """
+        count = len(clusters.weights)
+        centring = np.eye(count) - 1 / count
+        logs = clusters.log_likelihoods(faces) @ centring
+        changes = logs[pairs[:, 0]] - logs[pairs[:, 1]]
+        within = changes.T @ changes / (2 * len(pairs))
+        within += (_RIDGE * np.trace(within) / count + 1e-2) * np.eye(count)
+        ratios, axes = eigh(np.cov(logs.T), within)
+        # Each axis counts by the share of its variance that lies between people.
+        axes = centring @ axes * np.sqrt(np.maximum(1 - 1 / np.maximum(ratios, 1), 1e-4))
+        axes *= _LOG_SPREAD / max(np.sqrt((logs @ axes).var(0).mean()), _LOG_SPREAD)
+        return cls(clusters, axes.T, -logs.mean(0) @ axes)
+
+    def log_posteriors(self, faces: Maps) -> Floats:
+        logs = self.clusters.log_likelihoods(faces) @ self.gains.T + self.biases
+        return np.asarray(log_softmax(logs, axis=1))
+
+
 def cluster(
     mapping: Mapping,
     faces: Maps,
@@ -52,7 +93,7 @@ def cluster(
     eigenvectors: int = 50,
     iterations: int = 6,
     balance: float = 100.0,
-    seed_faces: int = 400,
+    seed_faces: int = 256,
 ) -> Clusters:
     """Seeds by agglomerating `seed_faces` evenly spread faces, then runs EM on them all."""
     if not 1 <= count <= min(len(faces), seed_faces):
@@ -121,7 +162,7 @@ class _Space(NamedTuple):
         """7.29."""
         pull = self.axes @ (information.ravel() - precision.ravel() * self.mean)
         weights = np.linalg.solve((self.axes * precision.ravel()) @ self.axes.T, pull)
-        return np.asarray(self.mean + weights @ self.axes).reshape(precision.shape)
+        return np.asarray(self.mean + weights @ self.axes, np.float64).reshape(precision.shape)
 
 
 def move_centroids(
@@ -155,7 +196,7 @@ def _centroid_sums(
 
 
 def _spread(faces: Maps, most: int) -> Maps:
-    return faces[np.linspace(0, len(faces) - 1, min(most, len(faces))).astype(int)]
+    return np.asarray(faces[np.linspace(0, len(faces) - 1, min(most, len(faces))).astype(int)])
 
 
 def anchor_distances(probes: Floats, references: Floats, metric: Metric = "divergence") -> Floats:

@@ -64,7 +64,7 @@ class Mapping:
 
     def variability(self) -> Floats:
         """Each position's entropy in nats (5.53), averaged over its Gaussians."""
-        entropies = np.log(2 * np.pi * np.e * self.variances).sum(2) / 2
+        entropies = np.log(2 * np.pi * self.variances).sum(2) / 2 + self.layout.channels / 2
         return np.asarray((self.weights * entropies).sum(1).reshape(self.layout.across, -1))
 
     def elasticity(self) -> tuple[Floats, Floats]:

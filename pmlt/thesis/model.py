@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 from pmlt import files
 from pmlt.modelfile.front import Bank
-from pmlt.thesis.clustering import Clusters
+from pmlt.thesis.clustering import Anchors, Clusters
 from pmlt.thesis.features import Features, Maps
 from pmlt.thesis.layout import Layout
 from pmlt.thesis.mapping import Floats, Mapping
@@ -39,8 +39,7 @@ class Background:
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    clusters: Clusters
-    sharpness: float
+    anchors: Anchors
     shortlist: float  # the share of a gallery that is scored in full
 
 
@@ -62,14 +61,18 @@ class Model:
         features, search = self.features, self.search
         front = [asdict(features.layout), asdict(features.bank), features.energy_floor]
         arrays: dict[str, Any] = {"front": json.dumps(front), "gains": features.gains}
-        for name, mapping in ("same", self.mapping), ("strangers", self.background.mapping):
+        mappings = {"same": self.mapping, "strangers": self.background.mapping}
+        if search is not None:
+            anchors, clusters = search.anchors, search.anchors.clusters
+            mappings["anchored"] = None if clusters.mapping is self.mapping else clusters.mapping
+            arrays |= {"centroids": clusters.centroids, "cluster_weights": clusters.weights}
+            arrays |= {"anchor_gains": anchors.gains, "anchor_biases": anchors.biases}
+            arrays["shortlist"] = search.shortlist
+        for name, mapping in mappings.items():
             if mapping is not None:
                 arrays |= {f"{name}.{part}": getattr(mapping, part) for part in _PARTS}
         if self.background.templates is not None:
             arrays["templates"] = self.background.templates
-        if search is not None:
-            arrays["centroids"] = search.clusters.centroids
-            arrays["search"] = [search.sharpness, search.shortlist, *search.clusters.weights]
         buffer = io.BytesIO()
         np.savez(buffer, recipe="thesis", shape=self.shape, allow_pickle=False, **arrays)
         files.replace(path, buffer.getvalue())
@@ -85,13 +88,15 @@ class Model:
             return Mapping(layout, *(saved[f"{name}.{part}"] for part in _PARTS))
 
         strangers = mapping("strangers") if "strangers.weights" in saved else None
-        search = None
-        if "search" in saved:
-            clusters = Clusters(mapping("same"), saved["centroids"], saved["search"][2:])
-            search = Search(clusters, *saved["search"][:2])
+        same, search = mapping("same"), None
+        if "centroids" in saved:
+            anchored = mapping("anchored") if "anchored.weights" in saved else same
+            clusters = Clusters(anchored, saved["centroids"], saved["cluster_weights"])
+            anchors = Anchors(clusters, saved["anchor_gains"], saved["anchor_biases"])
+            search = Search(anchors, saved["shortlist"])
         features = Features(layout, Bank(**design), floor, saved["gains"])
         background = Background(strangers, saved.get("templates"))
-        return cls(saved["shape"], features, mapping("same"), background, search)
+        return cls(saved["shape"], features, same, background, search)
 
 
 _PARTS = [field.name for field in fields(Mapping)[1:]]

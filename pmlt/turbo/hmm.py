@@ -92,7 +92,7 @@ class Hmm:
         chosen = fitted("the states", states, emissions.shape[:2], 0).astype(np.intp)
         if chosen.max() >= emissions.shape[2]:
             raise BadInput(f"the states are numbered from 0 to {emissions.shape[2] - 1}")
-        y, x = np.indices(chosen.shape)
+        y, x = np.meshgrid(*map(np.arange, emissions.shape[:2]), indexing="ij")
         factors = [
             horizontal[y[:, :-1], x[:, :-1], chosen[:, :-1], chosen[:, 1:]],
             vertical[y[:-1], x[:-1], chosen[:-1], chosen[1:]],

@@ -7,7 +7,7 @@ from pmlt.modelfile.container import numbers, pack, unpack
 from pmlt.modelfile.front import Bank
 from pmlt.modelfile.layers import Filter, Kind, Step, network_bytes
 from pmlt.modelfile.thesis import sections
-from pmlt.thesis.clustering import Clusters
+from pmlt.thesis.clustering import Anchors, Clusters
 from pmlt.thesis.features import Features
 from pmlt.thesis.layout import Layout
 from pmlt.thesis.mapping import Mapping
@@ -110,7 +110,7 @@ def thesis(layout, gaussians, norm, *, general=False, light_rounds=0, anchors=0)
     bank = Bank(scales=2, orientations=layout.channels // 2, terms=1)
     features = Features(layout, bank, 1024 if general else 0, np.full(layout.channels, 4.0))
     points = np.frombuffer(common()["CROP"], "<i4").reshape(5, 2) / 256
-    search = Search(clusters, 0.01, 0.1) if anchors else None
+    search = Search(Anchors.sharpened(clusters), 0.1) if anchors else None
     return sections(Model(points, features, same, background, search))
 
 

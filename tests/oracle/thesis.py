@@ -130,9 +130,11 @@ class Model:
 
         if "ANCH" in parts:
             cursor = Cursor(parts["ANCH"])
-            count, self.sharpness, self.share, self.fewest = cursor.numbers(4)
-            self.log_weights = cursor.array("i4", count) / 128
+            count, self.share, self.fewest = cursor.numbers(3)
+            self.anchor_gains = cursor.array("i4", count, count) / 2**20
+            self.biases = cursor.array("i4", count) / 2**10
             self.centroids = cursor.array("u1", count, *shape)
+            self.anchored = Mapping(cursor, self) if cursor.numbers(1)[0] else self.matcher
             cursor.end()
 
     def features(self, magnitudes):
@@ -157,5 +159,5 @@ class Model:
         return self.matcher.log_likelihood(probe, reference) - background
 
     def posteriors(self, features):
-        joint = [self.matcher.log_likelihood(features, c) for c in self.centroids]
-        return np.exp(log_softmax((joint + self.log_weights) * self.sharpness / 2**20 * np.log(2)))
+        each = np.array([self.anchored.log_likelihood(features, c) for c in self.centroids])
+        return np.exp(log_softmax((self.anchor_gains @ (each - each[0]) + self.biases) * np.log(2)))

@@ -11,10 +11,13 @@ from pmlt.training.thesis import Settings
 from pmlt.training.thesis.corpus import Corpus
 from pmlt.training.thesis.stages import Stages
 
-QUICK = Settings(gaussians=2, first_iterations=2, iterations=1, split=0.3, anchors=0, prune=0.002)
+QUICK = Settings(
+    gaussians=2, first_iterations=2, iterations=1, least_deviation=4.0, anchors=0, prune=0.002
+)
 VARIANTS = {
-    "default": {"gaussians": 16, "anchors": 4, "prune": 0.035},
-    "published": {"features": "published", "mean": "additive", "crop": "published", "log": False},
+    "default": {"gaussians": 16, "anchors": 4, "prune": 0.04},
+    "published": {"features": "published", "mean": "additive", "crop": "published", "log": False}
+    | {"search": "published", "anchors": 4, "centroids": "ml"},
     "rigid": {"radius": 0, "gaussians": 1, "norm": "none"},
     "shared": {"mixtures": "face", "tying": "face", "transitions": "parametric", "gaussians": 11},
     "relational": {"norm": "r", "transitions": "separable", "tying": "none", "passes": 4},

@@ -66,6 +66,25 @@ def test_mled_stays_in_its_subspace():
     assert np.linalg.matrix_rank(offsets, 1e-2) == 2
 
 
+def test_whitened_anchors_ignore_what_varies_within_a_person():
+    rng = np.random.default_rng(0)
+    kinds = rng.normal(0, 1, (6, 4, 4, 4))
+    mixes = np.c_[rng.normal(0, 4, (200, 4)).repeat(2, 0), rng.normal(0, 12, (400, 2))]
+    faces = 128 + np.tensordot(mixes, kinds, 1) + rng.normal(0, 0.5, (400, 4, 4, 4))
+    mapping = replace(blank(LAYOUT), variances=np.full((16, 1, 4), 100.0))
+    clusters = clustering.Clusters(mapping, faces[:24:2], np.full(12, 1 / 12))
+    published = clustering.Anchors.sharpened(clusters)
+    assert published.log_posteriors(faces) == pytest.approx(clusters.log_posteriors(faces))
+
+    def missed(anchors):
+        vectors = np.exp(anchors.log_posteriors(faces[300:]))
+        distances = clustering.anchor_distances(vectors[::2], vectors[1::2])
+        return clustering.binning(clustering.nearest(distances, 3), np.arange(50)).error
+
+    assert missed(published) > 0.5
+    assert missed(clustering.Anchors.whitened(clusters, faces, np.arange(300).reshape(-1, 2))) < 0.1
+
+
 def test_anchor_distances():
     p, q = np.array([[0.5, 0.5]]), np.array([[0.1, 0.9], [0.5, 0.5]])
     expected = {

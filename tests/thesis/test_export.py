@@ -48,12 +48,16 @@ def test_integer_scores_are_near_the_float_ones(trained, variant, tmp_path):
     assert np.sqrt((errors**2).mean()) < 0.02 * expected.std()
 
 
-def test_the_code_holds_the_anchor_posteriors(trained):
-    model, engine = trained("default")
+@pytest.mark.parametrize("name", ["default", "published"])
+def test_the_code_holds_the_anchor_posteriors(trained, name, tmp_path):
+    model, engine = trained(name)
     faces, maps = extract(model, engine)
     expected = np.array([oracle.Model(engine.file).posteriors(m) for m in maps.astype(int)])
     codes = np.array([np.frombuffer(face.template[:128], "<i2") for face in faces])
     assert codes[:, :4] / 2**14 == pytest.approx(expected, abs=0.003)
+    model.save(tmp_path / "model.npz")
+    original = Model.load(tmp_path / "model.npz").search.anchors
+    assert np.exp(original.log_posteriors(maps)) == pytest.approx(expected, abs=0.01)
     p, q = expected[:, None], expected[None]
     divergences = ((p - q) * np.log2(p / q)).sum(2)
     actual = -engine.raw_scores(faces, faces, code_only=True) / 2**16

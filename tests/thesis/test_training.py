@@ -14,6 +14,7 @@ from pmlt.training.thesis import Settings, baum_welch, transitions
 from pmlt.training.thesis.corpus import gather
 
 SMALL = Settings(across=3, spacing=3, radius=1, reach=2, scales=2, orientations=8, prune=0)
+SMALL = replace(SMALL, least_slope=0.0, least_deviation=4.0)
 SHORT = ["gaussians=2", "iterations=1", "first_iterations=2", "anchors=3"]
 
 

@@ -14,8 +14,7 @@ from pmlt.thesis.mapping import Floats, Mapping, Pairs, batches, call_host
 from pmlt.training.thesis import transitions
 from pmlt.training.thesis.settings import Settings
 
-LEAST_VARIANCE = 16.0  # feature levels squared; the engine's formats rely on these two
-STEEPEST_SLOPE = 1.25
+_STEEPEST_SLOPE = 1.25  # The engine's formats rely on it.
 _SPLIT_COUNT = 50
 _FIRST_LIGHT = 0.05  # of the features' variance
 
@@ -130,15 +129,15 @@ def _fit_mixtures(mapping: Mapping, statistics: Statistics, settings: Settings) 
     covariance, cell_variance = product - seen * cell, cell_squared - cell**2
     slopes = np.ones_like(seen)
     if settings.mean == "affine":
-        # The added variance keeps a slope at 0 where the cells hardly differ.
-        slopes = (covariance / (cell_variance + 1)).clip(0, STEEPEST_SLOPE)
+        # The added variance keeps a slope low where the cells hardly differ.
+        slopes = (covariance / (cell_variance + 1)).clip(settings.least_slope, _STEEPEST_SLOPE)
     variances = seen_squared - seen**2 - 2 * slopes * covariance + slopes**2 * cell_variance
     return replace(
         mapping,
         weights=counts * alive / (counts * alive).sum(1, keepdims=True),
         slopes=slopes,
         offsets=seen - slopes * cell,
-        variances=np.maximum(variances, LEAST_VARIANCE),
+        variances=np.maximum(variances, settings.least_deviation**2),
     )
 
 

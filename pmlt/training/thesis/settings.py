@@ -29,6 +29,8 @@ _RANGES = {
     "reach": (0, 6),
     "passes": (2, 16),
     "gaussians": (1, 16),
+    "least_slope": (0.0, 1.0),
+    "least_deviation": (4.0, 64.0),  # The engine's formats rely on the lower bound.
     "first_iterations": (1, 1000),
     "iterations": (1, 1000),
     "split": (1e-4, 1.0),
@@ -66,13 +68,16 @@ class Settings:
 
     gaussians: int = 16
     mean: Literal["additive", "affine"] = "affine"
+    # Left free, a large mixture explains the probe by itself, and learns to ignore the template.
+    least_slope: float = 0.4
+    least_deviation: float = 22.0  # feature levels. Narrower Gaussians magnify rounding noise.
     mixtures: Literal["position", "face"] = "position"
     transitions: Literal["general", "separable", "parametric"] = "general"
     tying: Literal["symmetry", "none", "face"] = "symmetry"
     first_iterations: int = 4
-    iterations: int = 12  # after each split
-    split: float = 0.01  # deviations
-    prune: float = 0.035  # A shift or a step with a lower share is dropped.
+    iterations: int = 4  # after each split; 12 as published
+    split: float = 0.2  # deviations; 0.01 as published
+    prune: float = 0.04  # A shift or a step with a lower share is dropped.
 
     lighting: bool = False
     light_training: Literal["joint", "published"] = "joint"
@@ -83,11 +88,12 @@ class Settings:
     norm: Literal["g", "r", "cohort", "none"] = "g"
     cohort: int = 32
 
-    anchors: int = 20  # With 0, a search scores everyone in full.
+    anchors: int = 32  # With 0, a search scores everyone in full.
+    search: Literal["whitened", "published"] = "whitened"
     centroids: Literal["mled", "ml"] = "mled"
     eigenvectors: int = 50
-    sharpness: float = 0.01
-    shortlist: float = 0.13  # of a gallery
+    sharpness: float = 0.01  # of the published search
+    shortlist: float = 0.115  # of a gallery
 
     def __post_init__(self) -> None:
         for field in fields(self):

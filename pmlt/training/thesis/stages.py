@@ -48,9 +48,8 @@ class Stages:
         """As published (6.5.3), the T-SSM's mixtures never see a change of light."""
         settings = self.settings
         apart = settings.lighting and settings.light_training == "published"
-        mapping = self._fit(
-            "matcher", self.maps, self.corpus.steady if apart else self.corpus.pairs
-        )
+        pairs = self.corpus.steady if apart else self.corpus.pairs
+        mapping = self._fit("matcher", self.maps, pairs, settings)
         return self.add_light(mapping) if settings.lighting else mapping
 
     def add_light(self, mapping: Mapping) -> Mapping:
@@ -69,16 +68,17 @@ class Stages:
             first = np.unique(self.corpus.people, return_index=True)[1]
             chosen = np.random.default_rng(settings.seed).permutation(first)[: settings.cohort]
             return Background(templates=maps[chosen])
+        free = replace(settings, least_slope=0.0)  # A stranger's template may well say nothing.
         if settings.norm == "r":
             centroid = None
-            strangers = self._fit("background", maps, self.corpus.strangers(settings.seed))
+            strangers = self._fit("background", maps, self.corpus.strangers(settings.seed), free)
         else:
             centroid = maps.mean(0, keepdims=True, dtype=np.float32)
             for _ in range(_CENTROID_ITERATIONS):
                 everyone = np.ones((len(maps), 1))
                 centroid = np.rint(clustering.move_centroids(mapping, maps, centroid, everyone))
             pairs = np.stack([np.arange(len(maps)), np.zeros(len(maps), int)], 1)
-            strangers = self._fit("background", centroid, pairs)
+            strangers = self._fit("background", centroid, pairs, free)
         lighting = {name: getattr(mapping, name) for name in ("light_rounds", "light_passes")}
         return Background(replace(strangers, light=mapping.light, **lighting), centroid)
 
@@ -89,17 +89,25 @@ class Stages:
         if count < 2:
             return None
         self.progress("clustering", 0, 1)
+        if settings.search == "whitened":
+            # A mixture explains much of a face without the centroid, which blurs the anchors.
+            plain = replace(settings, gaussians=1, mean="additive")
+            examples = baum_welch.Examples(self.maps, self.maps, self.corpus.pairs)
+            mapping = baum_welch.fit(examples, plain)
         clusters = clustering.cluster(
             mapping, faces, count, centroids=settings.centroids, eigenvectors=settings.eigenvectors
         )
+        clusters = replace(clusters, centroids=np.rint(clusters.centroids))  # as they are stored
+        if settings.search == "whitened":
+            anchors = clustering.Anchors.whitened(clusters, self.maps, self.corpus.pairs)
+        else:
+            anchors = clustering.Anchors.sharpened(clusters, settings.sharpness)
         self.progress("clustering", 1, 1)
-        return Search(clusters, settings.sharpness, settings.shortlist)
+        return Search(anchors, settings.shortlist)
 
-    def _fit(self, name: str, references: Maps, pairs: Pairs) -> Mapping:
-        tick = self._ticker(f"training the {name}", baum_welch.iterations(self.settings))
-        return baum_welch.fit(
-            baum_welch.Examples(self.maps, references, pairs), self.settings, tick
-        )
+    def _fit(self, name: str, references: Maps, pairs: Pairs, settings: Settings) -> Mapping:
+        tick = self._ticker(f"training the {name}", baum_welch.iterations(settings))
+        return baum_welch.fit(baum_welch.Examples(self.maps, references, pairs), settings, tick)
 
     def _ticker(self, stage: str, total: int) -> Callable[[], object]:
         done = itertools.count(1)

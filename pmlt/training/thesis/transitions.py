@@ -21,7 +21,7 @@ def estimate(layout: Layout, counts: Floats, settings: Settings) -> Floats:
         if settings.transitions == "parametric":
             down, along = _gaussian(down), _gaussian(along)
         table = down[:, :, None] * along[:, None, :]
-    return table.reshape(counts.shape)
+    return np.asarray(table.reshape(counts.shape))
 
 
 def prune(mapping: Mapping, shifts: Floats, least: float) -> Mapping:

@@ -13,18 +13,14 @@ class Anchors {
   static constexpr int kMost = 32;
   static_assert(4 * kMost == kCodeBytes);
 
-  // The section may be absent.
-  Status open(Bytes section, size_t map_size) {
-    *this = {};
-    if (section.empty()) return Status::Ok;
-    Reader reader(section);
+  void open(Reader& reader, size_t map_size) {
     count_ = reader.number(2, kMost);
-    sharpness_ = reader.number(1, 1 << 20);
     share_ = static_cast<uint32_t>(reader.number(1, 1 << 16));
     fewest_ = static_cast<uint32_t>(reader.number(1, 1 << 20));
-    log_weights_ = reader.array<int32_t>(static_cast<size_t>(count_), -(1 << 20), 0);
-    centroids_ = reader.array<uint8_t>(static_cast<size_t>(count_) * map_size);
-    return reader.finish();
+    const auto count = static_cast<size_t>(count_);
+    gains_ = reader.array<int32_t>(count * count, -kLargest, kLargest);
+    biases_ = reader.array<int32_t>(count, -kLargest, kLargest);
+    centroids_ = reader.array<uint8_t>(count * map_size);
   }
 
   int count() const { return count_; }
@@ -39,14 +35,19 @@ class Anchors {
   void encode(const int32_t* likelihoods, uint8_t* code) const {
     std::fill_n(code, kCodeBytes, 0);
     if (count_ == 0) return;
-    int32_t best = INT32_MIN;
-    for (int i = 0; i < count_; ++i) best = std::max(best, likelihoods[i] + log_weights_[i]);
-    int32_t below[kMost];  // Q10 bits
+    int64_t logs[kMost];  // Q10 bits, unnormalised
+    for (int i = 0; i < count_; ++i) {
+      int64_t sum = 0;
+      for (int j = 1; j < count_; ++j) {
+        sum += gains_[i * count_ + j] * (int64_t{likelihoods[j]} - likelihoods[0]);
+      }
+      logs[i] = round_shift(sum, 17) + biases_[i];
+    }
+    const int64_t best = *std::max_element(logs, logs + count_);
+    int32_t below[kMost];
     uint32_t total = 0;
     for (int i = 0; i < count_; ++i) {
-      const int64_t gap = int64_t{best} - likelihoods[i] - log_weights_[i];
-      below[i] =
-          static_cast<int32_t>(std::min<int64_t>(round_shift(gap * sharpness_, 17), 24 << 10));
+      below[i] = static_cast<int32_t>(std::min<int64_t>(best - logs[i], 24 << 10));
       total += halve(below[i]);
     }
     const int32_t scale = round_shift(log2_q16(total), 6) - (15 << 10);
@@ -67,6 +68,8 @@ class Anchors {
   }
 
  private:
+  static constexpr int32_t kLargest = 1 << 24;  // Times 32 int32 gaps, it fits in int64.
+
   // 2^-bits in Q15, to 0.02%. It never rises with `bits`, so no term of a divergence is negative.
   static uint32_t halve(int32_t bits) {
     const int32_t part = bits & 1023;
@@ -75,10 +78,10 @@ class Anchors {
   }
 
   int count_ = 0;
-  int32_t sharpness_ = 0;     // the thesis's beta, in Q20 bits a nat
   uint32_t share_ = 1 << 16;  // of a gallery that the shortlist keeps, in Q16
   uint32_t fewest_ = 1;
-  const int32_t* log_weights_ = nullptr;  // Q7 nats
+  const int32_t* gains_ = nullptr;   // [posterior][centroid], in Q20 bits a nat
+  const int32_t* biases_ = nullptr;  // Q10 bits
   const uint8_t* centroids_ = nullptr;
 };
 

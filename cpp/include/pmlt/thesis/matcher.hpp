@@ -45,19 +45,22 @@ class Matcher {
         emissions_(
             arena.take<Log>(static_cast<size_t>(layout.positions() * layout.shifts.states()))) {}
 
-  // Both are maps.
-  auto log_likelihood(const Feature* probe, const Feature* reference) {
-    return emitter_.constant() + hmm_.run(emissions(probe, reference), mapping_.passes);
+  // All are maps. The next call's reference, if it is known, comes into the cache meanwhile.
+  auto log_likelihood(const Feature* probe, const Feature* reference,
+                      const Feature* next = nullptr) {
+    return emitter_.constant() + hmm_.run(emissions(probe, reference, next), mapping_.passes);
   }
 
   // [position][state], after the light is taken out of observations().
-  const Log* emissions(const Feature* probe, const Feature* reference) {
+  const Log* emissions(const Feature* probe, const Feature* reference,
+                       const Feature* next = nullptr) {
     const int channels = layout_.channels, states = layout_.shifts.states();
     for (int position = 0; position < layout_.positions(); ++position) {
       std::copy_n(probe + layout_.centre(position), channels, observations_ + position * channels);
     }
     for (int round = 0;; ++round) {
       for (int position = 0; position < layout_.positions(); ++position) {
+        if (next != nullptr && round == 0) prefetch(next, position);
         emitter_.emit(position, observations_ + position * channels, reference,
                       emissions_ + position * states);
       }
@@ -73,6 +76,13 @@ class Matcher {
   Ssm& ssm() { return ssm_; }
 
  private:
+  // A part at a time, so that it never waits for memory. As a call, GCC would drop it.
+  [[gnu::always_inline]] void prefetch(const Feature* map, int position) const {
+    const int size = static_cast<int>(layout_.map_size()), part = size / layout_.positions() + 1;
+    const int end = std::min(size, (position + 1) * part);
+    for (int i = position * part; i < end; i += 64) __builtin_prefetch(map + i);
+  }
+
   // Steps 2 to 4 of Table 6.1.
   void compensate(const Feature* probe, const Feature* reference) {
     using Number = typename Ssm::Number;

@@ -34,7 +34,13 @@ class Recipe {
     backgrounds_ = norm_ == kCohort ? back.number(1, 1024) : static_cast<int>(norm_ == kGenerative);
     background_maps_ = back.array<uint8_t>(static_cast<size_t>(backgrounds_) * layout_.map_size());
     PMLT_TRY(back.finish());
-    return anchors_.open(file.section("ANCH"), layout_.map_size());
+
+    if (file.section("ANCH").empty()) return Status::Ok;
+    Reader search(file.section("ANCH"));
+    anchors_.open(search, layout_.map_size());
+    anchored_ = same_person_;
+    if (search.number(0, 1) != 0) read(search, anchored_);
+    return search.finish();
   }
 
   // The features, then their log-likelihood under the background.
@@ -45,8 +51,9 @@ class Recipe {
   }
 
   size_t score_scratch_bytes() const {
-    return std::max(Match::scratch_bytes(layout_, same_person_),
-                    Match::scratch_bytes(layout_, strangers_));
+    return std::max({Match::scratch_bytes(layout_, same_person_),
+                     Match::scratch_bytes(layout_, strangers_),
+                     Match::scratch_bytes(layout_, anchored_)});
   }
 
   // Runs the Gabor bank on the crop, and writes kCodeBytes and map_bytes().
@@ -58,7 +65,7 @@ class Recipe {
     features_.make(layout_, magnitudes, map);
     store(map + layout_.map_size(), background(map, arena));
     int32_t likelihoods[Anchors::kMost] = {};
-    compare(same_person_, map, anchors_.count(), arena, Maps{anchors_.centroids(), layout_},
+    compare(anchored_, map, anchors_.count(), arena, Maps{anchors_.centroids(), layout_},
             [&](int i, int32_t likelihood) { likelihoods[i] = likelihood; });
     anchors_.encode(likelihoods, code);
     return Status::Ok;
@@ -147,7 +154,8 @@ class Recipe {
     if (count == 0) return;
     Match match(layout_, mapping, arena);
     for (Index i = 0; i < count; ++i) {
-      if (map(i) != nullptr) take(i, match.log_likelihood(probe, map(i)));
+      if (map(i) == nullptr) continue;
+      take(i, match.log_likelihood(probe, map(i), i + 1 < count ? map(i + 1) : nullptr));
     }
   }
 
@@ -190,6 +198,7 @@ class Recipe {
   int backgrounds_ = 0;
   const uint8_t* background_maps_ = nullptr;
   Anchors anchors_;
+  Mapping<Emitter> anchored_;  // from a centroid to a face
 };
 
 }  // namespace pmlt::thesis
