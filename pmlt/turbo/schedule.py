@@ -17,7 +17,7 @@ class Schedule:
 
     passes: int = 20  # at most
     tolerance: float = 0.0  # Stops once the symmetric divergence changes by less.
-    annealing: float = 1.0  # the first prior's power, which rises geometrically to 1
+    annealing: float = 1.0  # the first prior's power, which rises evenly to 1
     # As published, a prior is the whole posterior, so each pass counts the evidence once more.
     # An extrinsic prior is only what the neighbours said, which makes this belief propagation.
     extrinsic: bool = False
@@ -35,7 +35,7 @@ class Schedule:
         From the second pass on, the caller appends its divergence from the pass before.
         """
         yield False, 0.0
-        for number, power in enumerate(self.annealing ** np.linspace(1, 0, self.passes - 1)):
+        for number, power in enumerate(np.linspace(self.annealing, 1, self.passes - 1)):
             yield number % 2 == 0, float(power)
             if number > 0 and abs(divergences[-1] - divergences[-2]) < self.tolerance:
                 return

@@ -243,6 +243,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_figures(cli, root, tmp_pat
                 assert as_json(evaluate(table, progress=kill_midway)) == local
             assert workers[0].poll() == -9
             assert cli("evaluate", table, "--json", "--scheduler", address).json == local
+
+            quick = ["gaussians=2", "first_iterations=1", "iterations=1", "pairs=300", "anchors=2"]
+            train = ["train", table, "--recipe=thesis", "--name=x", *(f"--set={s}" for s in quick)]
+            assert cli(*train, "-o", tmp_path / "here").status == 0
+            assert cli(*train, "-o", tmp_path / "there", "--scheduler", address).status == 0
+            assert (tmp_path / "here").read_bytes() == (tmp_path / "there").read_bytes()
         finally:
             for worker in workers:
                 worker.kill()

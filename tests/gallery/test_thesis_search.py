@@ -30,7 +30,7 @@ def face(engine, person, take=0):
 
 def test_only_the_closest_anchor_vectors_are_scored(parts):
     # A quarter of the gallery, however few that is.
-    anchors = parts["ANCH"][:8] + numbers(1 << 14, 1) + parts["ANCH"][16:]
+    anchors = parts["ANCH"][:4] + numbers(1 << 14, 1) + parts["ANCH"][12:]
     engine = Engine(pack(parts | {"ANCH": anchors}))
     people = [face(engine, person) for person in range(100, 132)]
     gallery = Gallery.in_memory(engine)

@@ -27,11 +27,15 @@ VARIANTS = {
 
 
 @pytest.fixture(scope="session")
-def trained():
-    """`trained(name)` is a small float model of that variant, and its export's engine."""
+def corpus():
     crops = np.array([drawn.picture(n // 4, n) for n in range(96)])
     pairs = np.array([(a, b) for a in range(96) for b in range(96) if a != b and a // 4 == b // 4])
-    corpus = Corpus(crops, np.arange(96) // 4, pairs, pairs[:0])
+    return Corpus(crops, np.arange(96) // 4, pairs, pairs[:0])
+
+
+@pytest.fixture(scope="session")
+def trained(corpus):
+    """`trained(name)` is a small float model of that variant, and its export's engine."""
 
     @cache
     def train(name):

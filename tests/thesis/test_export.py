@@ -1,5 +1,6 @@
 import subprocess
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import get_args
 
 import drawn
 import numpy as np
@@ -14,6 +15,8 @@ from pmlt.native import core
 from pmlt.plots.maps import panels
 from pmlt.thesis.model import Model
 from pmlt.training.finish import uncalibrated
+from pmlt.training.thesis import Settings
+from pmlt.training.thesis.stages import Stages
 
 
 def extract(model, engine, takes=((100, 0), (100, 1), (101, 2))):
@@ -46,6 +49,25 @@ def test_integer_scores_are_near_the_float_ones(trained, variant, tmp_path):
     assert np.array_equal(expected, model.scores(maps, maps))
     errors = engine.raw_scores(faces, faces) / 128 - expected
     assert np.sqrt((errors**2).mean()) < 0.02 * expected.std()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_combination_of_settings_exports(corpus, seed):
+    rng = np.random.default_rng(seed)
+    choices = {f.name: get_args(f.type) for f in fields(Settings) if get_args(f.type)}
+    choices |= {"across": (1, 2, 5), "radius": (0, 1, 3), "reach": (0, 1, 6), "passes": (2, 5)}
+    choices |= {"gaussians": (1, 3, 9), "orientations": (4, 16), "least_deviation": (4.0, 64.0)}
+    choices |= {"log": (False, True), "lighting": (False, True), "prune": (0.0, 0.5)}
+    choices |= {"least_slope": (0.0, 1.0), "anchors": (0, 2), "cohort": (1, 2)}
+    chosen = {name: values[rng.integers(len(values))] for name, values in choices.items()}
+    settings = Settings(first_iterations=1, iterations=1, light_iterations=1, **chosen)
+    few = replace(corpus, crops=corpus.crops[:24], people=corpus.people[:24])
+    model = Stages.begin(replace(few, steady=corpus.steady[:72]), settings).model()
+    engine = uncalibrated(sections(model))
+    faces, maps = extract(model, engine)
+    expected = model.scores(maps, maps)
+    errors = engine.raw_scores(faces, faces) / 128 - expected
+    assert abs(errors).max() < 1 + 0.1 * expected.std(), chosen
 
 
 @pytest.mark.parametrize("name", ["default", "published"])

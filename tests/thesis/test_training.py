@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import drawn
 import numpy as np
@@ -173,3 +173,15 @@ def test_train_repeats_and_check_holds_it_to_its_original(cli, tmp_path):
     assert "not the float original" in cli("check", tmp_path / "a.pmlt", faces).err
     done = cli("check", tmp_path / "c.pmlt", faces)
     assert done.status == 2 and "c.pmlt.float.npz" in done.err
+
+
+def test_the_page_s_python_runs_and_its_table_has_every_setting(root, tmp_path, monkeypatch):
+    page = (root / "docs/thesis.md").read_text("utf-8")
+    assert [f.name for f in fields(Settings) if f"`{f.name}`" not in page] == ["seed"]
+    (tmp_path / "photos").mkdir()
+    drawn.write_table(tmp_path / "photos", [(n // 2, f"p{n // 2}", "", "") for n in range(48)])
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert names["scores"].argmax(1).tolist() == list(range(16))
+    assert names["penetration"] == 4 / 16

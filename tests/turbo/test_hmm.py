@@ -33,7 +33,7 @@ def test_passes_equal_enumerated_paths(rows, columns, states, annealing):
     result = hmm.infer(logs, Schedule(4, annealing=annealing))
     tables = [(hmm.horizontal, hmm.row_starts), (hmm.vertical.swapaxes(0, 1), hmm.column_starts)]
     posterior = np.ones_like(logs)
-    for number, power in enumerate([1, annealing, annealing**0.5, 1]):
+    for number, power in enumerate([1, annealing, (annealing + 1) / 2, 1]):
         axis = number % 2
         prior = posterior**power / (posterior**power).sum(2, keepdims=True)
         chains = map(enumerate_chain, (np.exp(logs) * prior).swapaxes(0, axis), *tables[axis])

@@ -108,7 +108,7 @@ class Workbench:
 
     def corpus(self, settings: Settings, lit: bool) -> Corpus:
         steady = set(self.steady)
-        return gather([row for row in self.fit if lit or row in steady], settings, lambda *_: None)
+        return gather([row for row in self.fit if lit or row in steady], settings)
 
     def stages(self, system: System) -> Stages:
         """Systems with the same features share their maps."""

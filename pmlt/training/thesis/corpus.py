@@ -40,7 +40,7 @@ class Corpus:
         return np.stack([np.arange(len(partners)), partners], 1)
 
 
-def gather(rows: Sequence[Row], settings: Settings, progress: Progress) -> Corpus:
+def gather(rows: Sequence[Row], settings: Settings, progress: Progress = lambda *_: None) -> Corpus:
     groups: dict[str, list[int]] = defaultdict(list)
     for number, row in enumerate(rows):
         groups[row.person].append(number)
