@@ -134,7 +134,7 @@ def compare(
     return Report._make([float(error), *errors, *counts])
 
 
-def raw_threshold(engine: Engine, far: float) -> float:
+def raw_threshold(engine: Engine, far: float = DEFAULT_FAR) -> float:
     """The raw score at which a gallery of one accepts."""
     knots = np.frombuffer(unpack(engine.file)["CALB"], "<i4", len(DECADES), 8)
     return float(np.interp(engine.threshold(far).score, DECADES, knots))

@@ -19,6 +19,8 @@ Camera = list[list[Face]]  # the faces of each person in one set
 _SITE_SIZES = [1, 2, 4, 8, 16, 32, 64]
 _PAIRS = 80_000  # for each camera and size of site
 _MOST_PICTURES = 5  # of one person, so that nobody speaks for the crowd
+# Strangers in `essex` lie about this much of the way from those in `lfw` to a perfect match.
+_ONE_CAMERA = 0.25
 
 
 def cameras(engine: Engine, rows: Sequence[Row]) -> list[Camera]:
@@ -65,15 +67,20 @@ def strangers(
 def calibrate(
     engine: Engine, rows: Sequence[Row], seed: int, progress: Callable[[str, int, int], None]
 ) -> bytes:
-    """The CALB section. At each rate and size of site, the strictest set decides."""
+    """The CALB section. At each rate and size of site, the strictest set decides.
+
+    A model that cannot adapt to a site, and that no `calibrate` row shows a door, allows for one.
+    """
     rng = np.random.default_rng(seed)
     sets = cameras(engine, rows)
     some = [faces[0] for faces in sets[0][:8]]
     adapts = not np.array_equal(engine.raw_scores(some, some), engine.raw_scores(some, some, some))
     sizes = [size for size in _SITE_SIZES if size == 1 or (adapts and 2 * size <= len(sets[0]))]
+    allowance = 0 if adapts or any(row.role == "calibrate" for row in rows) else _ONE_CAMERA
     table: list[NDArray[np.float64]] = []
     measured = np.inf
     for code_only in (False, True):
+        perfect = np.median([engine.raw_scores(own[0], own[0], (), code_only) for own in sets[0]])
         for size in sizes:
             progress("calibrating", len(table), 2 * len(sizes))
             # A set with too few people for this size errs on the safe side with a smaller site.
@@ -81,7 +88,8 @@ def calibrate(
                 strangers(engine, camera, min(size, len(camera) // 2), code_only, rng)
                 for camera in sets
             ]
-            table.append(np.max([tail.knots(sample, rng) for sample in samples], axis=0))
+            knots = np.max([tail.knots(sample, rng) for sample in samples], axis=0)
+            table.append(knots + allowance * np.maximum(perfect - knots, 0))
             measured = min(measured, *(sample.measured_decades() for sample in samples))
     progress("calibrating", len(table), len(table))
     return calibration_section(np.reshape(table, (2, len(sizes), -1)), measured)

@@ -6,10 +6,13 @@ import pytest
 from scipy.signal import fftconvolve
 
 import pmlt
-from pmlt.data.faces import Row
+from pmlt.check import raw_threshold
+from pmlt.data.faces import Row, read_faces
+from pmlt.modelfile.container import pack, unpack
 from pmlt.modelfile.front import Bank
 from pmlt.thesis.features import float_magnitudes
 from pmlt.thesis.layout import Layout
+from pmlt.training.calibration import calibrate
 from pmlt.training.thesis import Settings, baum_welch, transitions
 from pmlt.training.thesis.corpus import gather
 
@@ -173,6 +176,19 @@ def test_train_repeats_and_check_holds_it_to_its_original(cli, tmp_path):
     assert "not the float original" in cli("check", tmp_path / "a.pmlt", faces).err
     done = cli("check", tmp_path / "c.pmlt", faces)
     assert done.status == 2 and "c.pmlt.float.npz" in done.err
+
+
+def test_without_a_door_s_pictures_the_threshold_allows_for_one(trained, tmp_path):
+    engine = trained("default")[1]
+    rows = read_faces(drawn.write_table(tmp_path, [(n, str(n), "", "") for n in range(200, 230)]))
+    thresholds = []
+    for role in "calibrate", "train":
+        section = calibrate(engine, [replace(r, role=role) for r in rows.rows], 0, lambda *_: None)
+        thresholds.append(raw_threshold(pmlt.Engine(pack(unpack(engine.file) | {"CALB": section}))))
+    faces = list(engine.extract_rows(rows.rows, check_quality=False))
+    perfect = np.median(engine.raw_scores(faces, faces).diagonal())
+    assert perfect > thresholds[0]
+    assert thresholds[1] == pytest.approx(0.75 * thresholds[0] + 0.25 * perfect, abs=10)
 
 
 def test_the_page_s_python_runs_and_its_table_has_every_setting(root, tmp_path, monkeypatch):

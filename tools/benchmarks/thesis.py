@@ -49,7 +49,7 @@ def measure(models: list[Path], name: str) -> dict[str, str]:
     own = people[:, None] == np.arange(len(names))
     figures = {"rank 1": f"{ScoreTable(exported, people).rank1():.1%}"}
     for model in models:
-        threshold = check.raw_threshold(pmlt.Engine(model), 1e-4)
+        threshold = check.raw_threshold(pmlt.Engine(model))
         found, accepted = check.compare(exported, floats, people, threshold), exported >= threshold
         figures["equal error"] = f"{found.eer:.2%}"
         figures["equal error in floats"] = f"{found.float_eer:.2%}"
