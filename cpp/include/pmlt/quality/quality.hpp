@@ -113,6 +113,7 @@ class QualityCheck {
       Status::TooSmall,   Status::TooDark,  Status::TooBright, Status::Blurred,
       Status::TurnedAway, Status::NotAFace, Status::NotAFace};
   static constexpr int kLeastRange = 4;  // grey levels
+  static constexpr int kDoubtPerPixel = 15;
 
   // Leaves the confidence at 0 if there is nothing to look at.
   void inspect(const Sighting& sighting, const locate::Refiner& refiner, Quality& out,
@@ -136,12 +137,14 @@ class QualityCheck {
   }
 
   void judge(Quality& out) const {
+    // Smooth noise can look a little like a blurred face, so blur counts against all but certainty.
+    const int32_t doubt = out.confidence < 100 ? out.blur * kDoubtPerPixel / 256 : 0;
     const int32_t values[kMeasures] = {out.eye_distance,
                                        out.highlights,
                                        out.shadows,
                                        out.blur,
                                        out.turn < 0 ? -out.turn : out.turn,
-                                       out.confidence,
+                                       out.confidence - doubt,
                                        out.typicality};
     // Blur and turn mean nothing where there is clearly no face.
     const bool faceless = 2 * out.confidence <= limits_[kConfidence];
