@@ -10,6 +10,7 @@ import numpy as np
 from cv2.data import haarcascades
 from numpy.typing import NDArray
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 import pmlt
 from pmlt import native
@@ -184,17 +185,31 @@ def refusing(engine: pmlt.Engine) -> None:
 def faceless(engine: pmlt.Engine) -> None:
     rng = np.random.default_rng(0)
     y, x = np.mgrid[-1:1:240j, -1:1:320j]
-    patterns = [
-        (rng.uniform(0, 255) + 2 ** rng.uniform(0, 8) * pattern).clip(0, 255).astype(np.uint8)
+
+    def shown(pattern: NDArray[np.floating]) -> Picture:
+        grey = rng.uniform(0, 255) + 2 ** rng.uniform(0, 8) * pattern
+        return grey.clip(0, 255).astype(np.uint8)
+
+    def cloud() -> Picture:
+        smooth = gaussian_filter(rng.normal(size=x.shape), rng.uniform(1, 12))
+        return shown(smooth / smooth.std())
+
+    plain = [
+        shown(pattern)
         for _ in range(300)
         for pattern in (0 * x, rng.normal(size=x.shape), x * rng.normal() + y * rng.normal())
     ]
+    groups = {
+        "backgrounds": backgrounds(),
+        "blank, noise, gradient": plain,
+        "smoothed noise": [cloud() for _ in range(1000)],
+    }
     lines = {
         title: [
             share(sum(isinstance(attempt(engine, p, at), pmlt.Face) for p in group), len(group))
             for at in (None, SHAPE * 1.5 + 20)
         ]
-        for title, group in (("backgrounds", backgrounds()), ("blank, noise, gradient", patterns))
+        for title, group in groups.items()
     }
     print_table("usable faces in", ["without landmarks", "with made-up landmarks"], lines)
 
