@@ -35,7 +35,7 @@ def test_a_new_locator_finds_new_people_and_keeps_templates(
     backgrounds = tmp_path / "empty"
     backgrounds.mkdir()
     (backgrounds / "notes.txt").write_text("no picture")
-    call = "train-locator", table, "--backgrounds", backgrounds, "--steps", 288
+    call = "train-locator", table, "--backgrounds", backgrounds, "--steps", 576
     base = tmp_path / "base.pmlt"
     base.write_bytes(engine.file)
     (tmp_path / "base.pmlt.float.npz").write_bytes(b"the float original")
