@@ -59,9 +59,13 @@ class Bic:
         faces: Maps,
         same_person: Pairs,
         strangers: Pairs,
-        features: tuple[int, int, int] = (50, 150, 50),
+        features: tuple[int, int, int] = (50, 50, 50),
     ) -> "Bic":
-        """`features` are for the three Gaussians in order. A pair's order does not matter."""
+        """`features` are for the three Gaussians in order. A pair's order does not matter.
+
+        With more for the strangers, their residual can be the smaller, and R-norm then rewards
+        distance.
+        """
 
         def differences(pairs: Pairs) -> NDArray[np.float32]:
             pairs = np.unique(np.sort(pairs), axis=0)

@@ -22,7 +22,8 @@ VARIANTS = {
     "shared": {"mixtures": "face", "tying": "face", "transitions": "parametric", "gaussians": 11},
     "relational": {"norm": "r", "transitions": "separable", "tying": "none", "passes": 4},
     "cohort": {"norm": "cohort", "cohort": 3, "across": 10, "spacing": 3, "radius": 1},
-    "lighting": {"lighting": True, "light_iterations": 1, "scales": 3, "across": 6, "reach": 1},
+    "lighting": {"lighting": True, "light_iterations": 1, "scales": 3, "across": 6, "reach": 1}
+    | {"light_rounds": 3, "light_passes": 10},
 }
 
 

@@ -107,7 +107,7 @@ def test_the_t_ssm_takes_out_a_smooth_light():
     pairs = np.arange(40).repeat(2).reshape(-1, 2)
     plain = replace(baum_welch.blank(layout), variances=np.full((49, 1, 24), 25.0))
     examples = baum_welch.Examples(probes + light, references, pairs)
-    settings = Settings(radius=0, light_training="published", light_iterations=80)
+    settings = Settings(radius=0, light_iterations=120)
     lit = baum_welch.fit_light(plain, examples, settings, lambda: None)
     assert lit.light.mean() == pytest.approx(4 * 2**2, rel=0.1)
     even = plain.paired(probes, references, pairs).mean()

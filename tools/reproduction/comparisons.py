@@ -109,8 +109,8 @@ def comparisons(base: System) -> list[Comparison]:
                 Line("log", plain, "Yale B 87"),
                 Line("T-SSM", compensated),
                 Line(
-                    "T-SSM, trained as published",
-                    compensated.but(light_training="published"),
+                    "T-SSM, as published",
+                    compensated.but(light_training="published", light_rounds=3, light_passes=10),
                     "Yale B 91",
                 ),
                 Line("affine, log", plain.but(mean="affine")),

@@ -125,9 +125,8 @@ class Workbench:
         system = system.but(norm="g", anchors=0, **_SEARCH)
         settings, stages = system.settings, self.stages(system)
         if settings.lighting:
-            plain = system.but(lighting=False, light_training="joint")
-            if settings.light_training == "joint":
-                return stages.add_light(self.mapping(plain))
+            if settings.light_training == "mixed":
+                return stages.add_light(self.mapping(system.but(lighting=False)))
             return stages.mapping()
         if system not in self._grown:
             examples = baum_welch.Examples(stages.maps, stages.maps, stages.corpus.pairs)
@@ -157,9 +156,8 @@ class Workbench:
     def bic(self, system: System) -> Bic:
         stages = self.stages(system)
         corpus = stages.corpus
-        most = len(corpus.pairs) // 8
-        features = min(50, most), min(150, most), min(50, most)
-        return Bic.fit(stages.maps, corpus.pairs, corpus.strangers(0), features)
+        count = min(50, len(corpus.pairs) // 8)
+        return Bic.fit(stages.maps, corpus.pairs, corpus.strangers(0), (count, count, count))
 
     def table(self, system: System, name: str, change: Change = spoil.clean) -> ScoreTable:
         """From the integer engine. BIC has only floats."""

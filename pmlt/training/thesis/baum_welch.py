@@ -16,7 +16,7 @@ from pmlt.training.thesis.settings import Settings
 
 _STEEPEST_SLOPE = 1.25  # The engine's formats rely on it.
 _SPLIT_COUNT = 50
-_FIRST_LIGHT = 0.05  # of the features' variance
+_FIRST_LIGHT = 0.02  # of the features' variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ def maximise(mapping: Mapping, statistics: Statistics, settings: Settings) -> Ma
 def fit_light(
     mapping: Mapping, examples: Examples, settings: Settings, tick: Callable[[], object]
 ) -> Mapping:
-    """Adds the T-SSM, and trains its one diagonal S (6.5.3), alone or with everything else."""
+    """Adds the T-SSM, and trains its one diagonal S on pairs with a change of light (6.5.3)."""
     spread = (mapping.weights[..., None] * mapping.variances).sum(1).mean(0)
     mapping = replace(
         mapping,
@@ -92,10 +92,8 @@ def fit_light(
         light_passes=settings.light_passes,
     )
     for _ in range(settings.light_iterations if mapping.layout.edges else 0):
-        statistics = examples.expect(mapping)
-        if settings.light_training == "joint":
-            mapping = maximise(mapping, statistics, settings)
-        mapping = replace(mapping, light=statistics.light.mean(0) / len(examples.pairs))
+        light = examples.expect(mapping).light.mean(0) / len(examples.pairs)
+        mapping = replace(mapping, light=light)
         tick()
     return mapping
 

@@ -80,9 +80,9 @@ class Settings:
     prune: float = 0.04  # A shift or a step with a lower share is dropped.
 
     lighting: bool = False
-    light_training: Literal["joint", "published"] = "joint"
-    light_rounds: int = 3
-    light_passes: int = 10
+    light_training: Literal["mixed", "published"] = "mixed"
+    light_rounds: int = 2  # 3 as published
+    light_passes: int = 4  # 10 as published
     light_iterations: int = 3
 
     norm: Literal["g", "r", "cohort", "none"] = "g"

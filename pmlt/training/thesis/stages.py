@@ -53,8 +53,7 @@ class Stages:
         return self.add_light(mapping) if settings.lighting else mapping
 
     def add_light(self, mapping: Mapping) -> Mapping:
-        apart = self.settings.light_training == "published" and len(self.corpus.lit)
-        pairs = self.corpus.lit if apart else self.corpus.pairs
+        pairs = self.corpus.lit if len(self.corpus.lit) else self.corpus.steady
         tick = self._ticker("training the lighting", self.settings.light_iterations)
         examples = baum_welch.Examples(self.maps, self.maps, pairs)
         return baum_welch.fit_light(mapping, examples, self.settings, tick)

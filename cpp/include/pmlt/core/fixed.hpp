@@ -16,7 +16,8 @@ constexpr T round_shift(T value, int bits) {
 // numerator / denominator to the nearest, halves away from zero. denominator > 0.
 template <class T>
 constexpr T round_divide(T numerator, T denominator) {
-  return (numerator + (numerator < 0 ? -denominator : denominator) / 2) / denominator;
+  const T sign = T{0} - static_cast<T>(numerator < 0);  // A branch here is a coin toss.
+  return (numerator + ((denominator / 2 ^ sign) - sign)) / denominator;
 }
 
 // The floor of the square root.

@@ -123,8 +123,9 @@ class Emitter {
                              spare_);
     const auto chosen =
         static_cast<int>(std::max_element(densities, densities + mixture.gaussians) - densities);
-    for (int c = 0; c < layout_.channels; ++c) {
-      const int i = mixture.at(chosen, c);
+    const int first = mixture.at(chosen, 0), channels = layout_.channels;
+    for (int c = 0; c < channels; ++c) {
+      const int i = first + (c >> 1) * 2 * kBlock + (c & 1);
       const int32_t scale = mixture.scales[i];
       const int32_t off =
           observation[c] * scale - mixture.offsets[i] * 256 - cell[c] * mixture.slopes[i];
