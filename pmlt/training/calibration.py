@@ -20,7 +20,7 @@ _SITE_SIZES = [1, 2, 4, 8, 16, 32, 64]
 _PAIRS = 80_000  # for each camera and size of site
 _MOST_PICTURES = 5  # of one person, so that nobody speaks for the crowd
 # Strangers in `essex` lie about this much of the way from those in `lfw` to a perfect match.
-_ONE_CAMERA = 0.25
+_ONE_CAMERA = {"fixed": 0.25, "adapting": 0.15}  # by the kind of background
 
 
 def cameras(engine: Engine, rows: Sequence[Row]) -> list[Camera]:
@@ -65,18 +65,23 @@ def strangers(
 
 
 def calibrate(
-    engine: Engine, rows: Sequence[Row], seed: int, progress: Callable[[str, int, int], None]
+    engine: Engine,
+    rows: Sequence[Row],
+    seed: int,
+    progress: Callable[[str, int, int], None],
+    at_door: bool = False,
 ) -> bytes:
     """The CALB section. At each rate and size of site, the strictest set decides.
 
-    A model that cannot adapt to a site, and that no `calibrate` row shows a door, allows for one.
+    It allows for a door's camera, unless `at_door` or a `calibrate` row says that it has one.
     """
     rng = np.random.default_rng(seed)
     sets = cameras(engine, rows)
     some = [faces[0] for faces in sets[0][:8]]
     adapts = not np.array_equal(engine.raw_scores(some, some), engine.raw_scores(some, some, some))
     sizes = [size for size in _SITE_SIZES if size == 1 or (adapts and 2 * size <= len(sets[0]))]
-    allowance = 0 if adapts or any(row.role == "calibrate" for row in rows) else _ONE_CAMERA
+    at_door = at_door or any(row.role == "calibrate" for row in rows)
+    allowance = 0 if at_door else _ONE_CAMERA["adapting" if adapts else "fixed"]
     table: list[NDArray[np.float64]] = []
     measured = np.inf
     for code_only in (False, True):

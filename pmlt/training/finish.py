@@ -71,5 +71,7 @@ def finish(
             f"{info['terms']} Adapted from a model with these: {lender.info.get('terms')}"
         )
     complete |= {**sections, "INFO": info_section({**info, **inherited})}
-    complete["CALB"] = calibrate(uncalibrated(complete), people.calibration, 0, progress)
+    complete["CALB"] = calibrate(
+        uncalibrated(complete), people.calibration, 0, progress, at_door=parent is not None
+    )
     return selftest.renew(pack(complete))

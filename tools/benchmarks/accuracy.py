@@ -83,6 +83,7 @@ def draw(tables: dict[str, list[ScoreTable]], path: str) -> None:
         plots.det(axes, [row[n] for row in tables.values()])
         axes.set_title(SETS[n])
         axes.tick_params(labelsize=8)
+        axes.tick_params("x", rotation=60)
         axes.grid(alpha=0.3)
     figure.legend(axes.lines[: len(tables)], tables, loc="outside right center", frameon=False)
     figure.savefig(path, dpi=100)

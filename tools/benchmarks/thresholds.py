@@ -2,7 +2,9 @@
 
 import argparse
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,18 +48,17 @@ class Tally:
 class Crowd:
     """One set's people, with the quality check off and the supplied landmarks."""
 
-    def __init__(self, engine: pmlt.Engine, name: str, pictures: int = 1) -> None:
-        """With several `pictures`, each person's first probes are enrolled too."""
+    def __init__(self, engine: pmlt.Engine, name: str, more: Sequence[int] = ()) -> None:
+        """`more` numbers those of each person's probes that are enrolled too."""
         rows = face_rows(name, "enroll") + face_rows(name, "probe")
         faces = defaultdict(list)
         for row in rows:
             faces[row.person].append(engine.extract(row.path, row.landmarks, check_quality=False))
         self.engine = engine
-        self.enrolled = [own[:pictures] for own in faces.values()]
-        self.probes = [face for own in faces.values() for face in own[pictures:]]
-        self.visitors = np.repeat(
-            np.arange(len(faces)), [len(own) - pictures for own in faces.values()]
-        )
+        self.enrolled = [[own[n] for n in (0, *more)] for own in faces.values()]
+        tried = [[f for n, f in enumerate(own) if n and n not in more] for own in faces.values()]
+        self.probes = [face for own in tried for face in own]
+        self.visitors = np.repeat(np.arange(len(faces)), list(map(len, tried)))
 
     def try_galleries(
         self, size: str, rounds: int, codes_only: bool
@@ -133,14 +134,19 @@ def main() -> None:
         for kind, far in REQUESTS
     }
     print_table("request", SETS, rows)
-    three = Crowd(engine, "orl", pictures=3)
-    shares = [
-        three.try_galleries(size, options.rounds, options.codes_only)[REQUESTS[1]].owners()
-        for size in SIZES
-    ]
-    print(
-        "\norl, three pictures each, verify at 0.01%:", " / ".join(f"{100 * s:.1f}" for s in shares)
-    )
+
+    def with_more(choices: Sequence[Sequence[int]]) -> str:
+        shares = [
+            [c.try_galleries(size, 2, options.codes_only)[REQUESTS[1]].owners() for size in SIZES]
+            for c in (Crowd(engine, "orl", more) for more in choices)
+        ]
+        return " / ".join(f"{100 * share:.1f}" for share in np.mean(shares, 0))
+
+    rows = {
+        "the first three": [with_more([(1, 2)])],
+        "the first and any two others": [with_more(list(combinations(range(1, 10), 2)))],
+    }
+    print_table("three pictures enrolled", ["orl, verify at 0.01%"], rows)
 
 
 if __name__ == "__main__":

@@ -78,6 +78,12 @@ class Door:
         fields = self._lights[rng.integers(len(self._lights))]
         return np.asarray(fields[rng.integers(len(fields)), :, :: 1 - 2 * rng.integers(2)])
 
+    def spare(self, rng: np.random.Generator, face: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """The face on a good day: at most mirrored, with landmarks that are nearly right."""
+        pixels = np.ascontiguousarray(face[:, :: 1 - 2 * rng.integers(2)])
+        landmarks = corpus.SHAPE + rng.normal(0, 0.7, (5, 2))
+        return np.asarray(core().align(self._crop, pixels, landmarks))
+
     def spoil(self, rng: np.random.Generator, face: NDArray[np.uint8]) -> NDArray[np.uint8]:
         flip, cover, light, focus, tone, noise, tight, slip = rng.random(8).tolist()
         picture = face[:, :: -1 if flip < 0.5 else 1].astype(np.float32)

@@ -37,15 +37,20 @@ class Lessons:
         """`cameras` numbers the set that each real person comes from."""
         self._corpus, self._door, self._seed, self._pairs = corpus, door, seed, pairs
         self._bank = BANK.section()
+        self.spared = 0.0  # the share of pictures that the door leaves unspoiled
         labels, people = corpus.column("labels", 8192), corpus.column("person", 8192)
         self._targets = Targets(labels.astype(np.float32), cameras[people]) if labels.size else None
+
+    def _crop(self, rng: np.random.Generator, face: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        spare = self.spared > 0 and rng.random() < self.spared
+        return self._door.spare(rng, face) if spare else self._door.spoil(rng, face)
 
     def batch(self, step: int, device: torch.device) -> Batch:
         rng = np.random.default_rng([self._seed, step])
         epoch, start = divmod(step * self._pairs, len(self._corpus))
         order = _order(self._seed, epoch, len(self._corpus))
         pairs = self._corpus.pairs(order.take(start + np.arange(self._pairs), mode="wrap"))
-        crops = [self._door.spoil(rng, face) for twins in pairs["faces"] for face in twins]
+        crops = [self._crop(rng, face) for twins in pairs["faces"] for face in twins]
         features = core().terminal_features(self._bank, np.stack(crops))
         worth, targets = np.ones(self._pairs, np.float32), None
         if self._targets is not None:

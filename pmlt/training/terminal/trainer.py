@@ -29,6 +29,7 @@ Progress = Callable[[str, int, int], None]
 Sources = tuple[NDArray[np.uint8], NDArray[np.float64], NDArray[np.int64]]
 
 MOST_PICTURES = 200_000  # Their canvases and mirror images take 14 GB of memory.
+_SPARED = 0.5
 
 
 @dataclass(frozen=True)
@@ -135,10 +136,15 @@ def train(people: People, output: Path, settings: Settings, progress: Progress) 
         steps = settings.steps
         if start is None:
             run("learning", Phase(range(steps), 5e-3, elastic_from=steps * 85 // 100))
+            # Hard lessons generalise, but most faces at a door are easy, so it ends on a mix.
+            lessons.spared = _SPARED
+            eased = range(steps, steps + steps // 12 + 1)
+            run("easing", Phase(eased, 6e-4, elastic_from=0))
             polish.settle(student, lessons)
             student.graph.quantise(polish.sample(student, lessons))
-            last = Phase(range(steps, steps + steps // 100 + 1), 5e-5, elastic_from=0)
+            last = Phase(range(eased.stop, eased.stop + steps // 100 + 1), 5e-5, elastic_from=0)
         else:
+            lessons.spared = _SPARED
             polish.aim(student, lessons)
             last = Phase(range(steps), 2e-4, elastic_from=0)
         run("rounding", last)
