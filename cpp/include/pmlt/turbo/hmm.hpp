@@ -324,7 +324,7 @@ class Hmm {
   static Pack product(const Value* a, const Value* b) { return A::times(A::load(a), A::load(b)); }
 
   // Writes each state's product over the divisor.
-  void divide(const Value* first, const Value* second, Pack divisor, Value* out) const {
+  void divide(const Value* first, const Value* second, const Pack& divisor, Value* out) const {
     const int width = width_, size = states_ * width;
     for (int i = 0; i < size; i += width) {
       const Pack share = A::over(product(first + i, second + i), divisor);
