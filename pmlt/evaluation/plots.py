@@ -112,7 +112,7 @@ def draw(
             # Matplotlib would hide a name that starts with an underscore, and typeset one with $.
             legend = axes.legend(axes.lines[: len(names)], ["-"] * len(names), frameon=False)
             for text, name in zip(legend.get_texts(), names, strict=True):
-                text.set(text=name, parse_math=False)
+                text.set(text=name if len(name) < 32 else f"...{name[-28:]}", parse_math=False)
         yield title, figure
     for name, table, threshold in zip(names, tables, thresholds, strict=True):
         figure, axes = _sheet()
