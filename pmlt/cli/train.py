@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pmlt.cli._options import Argument, Json, Landmarks, Option, Scheduler
-from pmlt.cli._output import note_left_out, progress, result
+from pmlt.cli._output import note, note_left_out, progress, result
 from pmlt.errors import BadInput
 
 
@@ -93,6 +93,11 @@ def command(
     files.replace(output, model)
     workshop.clear(output)
     training = info["training"]
+    if training["calibration_people"] < people.ENOUGH_TO_CALIBRATE:
+        note(
+            "so few people calibrated it that its thresholds are very strict, and may reject most "
+            f"owners. Give {people.ENOUGH_TO_CALIBRATE} or more people the role 'calibrate'"
+        )
     result(
         as_json,
         {"output": output, "bytes": len(model), **info},

@@ -67,9 +67,8 @@ def finish(
     complete = {tag: data for tag, data in unpack(lender.file).items() if tag in LOCATOR_SECTIONS}
     inherited = {"locator_terms": lender.info.get("locator_terms") or lender.info.get("terms")}
     if parent is not None:
-        inherited["terms"] = (
-            f"{info['terms']} Adapted from a model with these: {lender.info.get('terms')}"
-        )
+        own = str(info["terms"]).rstrip(". ")
+        inherited["terms"] = f"{own}. Adapted from a model with these: {lender.info.get('terms')}"
     complete |= {**sections, "INFO": info_section({**info, **inherited})}
     complete["CALB"] = calibrate(
         uncalibrated(complete), people.calibration, 0, progress, at_door=parent is not None

@@ -13,6 +13,7 @@ from pmlt.errors import BadInput, NoUsableFace
 
 FEWEST_TO_FIT = 8
 FEWEST_TO_CALIBRATE = 8
+ENOUGH_TO_CALIBRATE = 100
 _HELD_OUT_ONE_IN = 8
 
 

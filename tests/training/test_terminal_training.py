@@ -92,6 +92,7 @@ def test_adapting_starts_from_the_model_and_keeps_its_terms(
 ):
     outcome = train(tmp_path / "adapted.pmlt", "--from", "default")
     assert outcome.status == 0, outcome.err
+    assert "thresholds are very strict" in outcome.err
     adapted = pmlt.Engine(tmp_path / "adapted.pmlt")
     assert unpack(adapted.file)["NETW"] != unpack(engine.file)["NETW"]
     assert engine.info["terms"] in adapted.info["terms"]
