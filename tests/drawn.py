@@ -16,11 +16,11 @@ def picture(person, take=0, change=0.5):
     return np.asarray(Image.fromarray(coarse).resize((128, 128), Image.Resampling.BICUBIC))
 
 
-def write_table(folder, rows):
+def write_table(folder, rows, change=0.5):
     """Each row is a person's number, their name, a role and a condition."""
     lines = [",".join(["path", "person", "role", "condition", *POINT_COLUMNS])]
     for take, (person, name, role, condition) in enumerate(rows):
-        Image.fromarray(picture(person, take)).save(folder / f"{take}.png")
+        Image.fromarray(picture(person, take, change)).save(folder / f"{take}.png")
         quoted = name.replace('"', '""')
         lines.append(f'{take}.png,"{quoted}",{role},{condition},' + ",".join(map(str, POINTS.flat)))
     (folder / "faces.csv").write_text("\n".join(lines), "utf-8")

@@ -11,15 +11,19 @@ def parts(engine, probe, reference):
     return core().explain(engine.native, probe.native, reference.native)
 
 
-@pytest.mark.parametrize("shift", [(14, 0), (-14, 0), (0, 14)])
-def test_the_grid_follows_a_shifted_face(engine, face_set, shift):
-    """The layers absorb a few pixels by themselves, and the grid reaches 8 further."""
+@pytest.mark.parametrize("cells", [(1, 0), (-1, 0), (0, 1), (1, -1)])
+def test_the_grid_follows_a_shifted_map(engine, face_set, cells):
+    """It shifts the map, because the layers would undo much of a shift of the picture."""
     row = face_set("orl")[0]
-    face = engine.extract(row.path, row.landmarks)
-    picture = np.roll(face.crop, shift, axis=(1, 0))
-    table = parts(engine, face, engine.extract(picture, SHAPE, check_quality=False))
-    moves = np.median(table[..., 2:4] - table[..., :2], axis=(0, 1))
-    assert np.array_equal(moves, 8 * np.sign(shift))
+    face = engine.extract(row.path, row.landmarks).native
+    template, *rest = face.__getstate__()
+    local = np.frombuffer(template, np.int8, offset=128).reshape(15, 15, 32)
+    moved = type(face).__new__(type(face))
+    moved.__setstate__((template[:128] + np.roll(local, cells, axis=(1, 0)).tobytes(), *rest))
+    table = core().explain(engine.native, face, moved)
+    sure = table[table[..., 4] > 2]  # A region with little to say stays where the prior puts it.
+    assert len(sure) >= 5
+    assert np.all(sure[:, 2:4] - sure[:, :2] == 8 * np.array(cells))
 
 
 def test_a_covered_region_stops_speaking_for_the_match(engine, face_set):

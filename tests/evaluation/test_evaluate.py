@@ -32,7 +32,7 @@ def table(tmp_path_factory):
     ]
     rows += [(9, "for fitting", "train", "")]
     rows += [(n, NAMES[1], "probe", "day") for n in (2, 1, 1)]
-    path = drawn.write_table(folder, rows)
+    path = drawn.write_table(folder, rows, change=0.4)
     Image.new("L", (128, 128), 90).save(folder / f"{len(rows) - 2}.png")
     (folder / f"{len(rows) - 1}.png").write_text("no picture")
     return path
