@@ -212,18 +212,30 @@ inline void depthwise(const Filter& filter, const Window& window, int pixels, ui
   }
 }
 
+// Up to four products, which share the widening of the vector and the adding of lanes.
+template <size_t Count>
+inline void some_dots(const int8_t* vector, int length, const int8_t* others, size_t stride,
+                      int32_t* out) {
+  __m256i sums[4] = {};
+  for (int i = 0; i < length; i += 16) {
+    const __m256i wide = _mm256_cvtepi8_epi16(load16(vector + i));
+    for (size_t n = 0; n < Count; ++n) {
+      sums[n] = add_pairs(sums[n], wide, _mm256_cvtepi8_epi16(load16(others + n * stride + i)));
+    }
+  }
+  const __m256i halves =
+      _mm256_hadd_epi32(_mm256_hadd_epi32(sums[0], sums[1]), _mm256_hadd_epi32(sums[2], sums[3]));
+  const __m128i totals =
+      _mm_add_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+  std::memcpy(out, &totals, Count * sizeof(int32_t));
+}
+
 inline void dots(const int8_t* vector, int length, const int8_t* others, size_t stride,
                  size_t count, int32_t* out) {
-  for (size_t n = 0; n < count; ++n) {
-    __m256i sums = _mm256_setzero_si256();
-    for (int i = 0; i < length; i += 16) {
-      sums = add_pairs(sums, _mm256_cvtepi8_epi16(load16(vector + i)),
-                       _mm256_cvtepi8_epi16(load16(others + n * stride + i)));
-    }
-    __m128i half = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
-    half = _mm_add_epi32(half, _mm_unpackhi_epi64(half, half));
-    out[n] = _mm_cvtsi128_si32(_mm_add_epi32(half, _mm_srli_epi64(half, 32)));
-  }
+  size_t n = 0;
+  for (; n + 4 <= count; n += 4) some_dots<4>(vector, length, others + n * stride, stride, out + n);
+  if (count - n == 3) return some_dots<3>(vector, length, others + n * stride, stride, out + n);
+  for (; n < count; ++n) some_dots<1>(vector, length, others + n * stride, stride, out + n);
 }
 
 }  // namespace pmlt::simd::avx2

@@ -68,7 +68,7 @@ inline Blocks quarters(const uint8_t* crop, const int16_t* levels, int x, int y)
 
 }  // namespace detail
 
-// Writes [row][column][channel] activations; docs/model-format.md gives the formulas.
+// Writes [row][column][channel] activations; docs/format/terminal.md gives the formulas.
 inline void make_features(const uint8_t* crop, const int16_t* levels, const int16_t* magnitudes,
                           uint8_t* out, Arena arena) {
   using namespace detail;

@@ -49,10 +49,10 @@ class Recipe {
     CodeMatcher(probe, site, relevance_).rank(codes, stride, count, out);
   }
 
-  // How many of `pictures` a search should score in full: 7 of 100, and 25 of 10,000.
+  // How many of `pictures` a search should score in full: 7 of 100, and 14 of 10,000.
   size_t shortlist(size_t pictures) const {
     const auto bits = static_cast<size_t>(floor_log2(pictures | 1));
-    return std::min(pictures, 3 + bits * bits * 2 / 15);
+    return std::min(pictures, 5 + bits * bits / 18);
   }
 
   // Fills `out` row by row, for a square grid of at most 16 x 16. Returns its side.
