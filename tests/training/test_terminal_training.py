@@ -74,7 +74,7 @@ def test_an_interrupted_training_resumes_to_the_same_model(train, tmp_path, monk
 def test_a_student_learns_from_a_teacher_and_its_export_agrees(train, shared, tmp_path, unseen):
     pytest.importorskip("openvino")
     model = tmp_path / "taught.pmlt"
-    outcome = train(model, "--teacher", shared / "rival/espdl_mfn.onnx", "--terms=Ours.", steps=100)
+    outcome = train(model, "--teacher", shared / "rival/espdl_mfn.onnx", "--terms=Ours.", steps=240)
     assert outcome.status == 0, outcome.err
     engine = pmlt.Engine(model)
     assert engine.info["terms"] == "Ours."
