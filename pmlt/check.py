@@ -66,10 +66,6 @@ class Report(NamedTuple):
         ]
 
 
-def original_path(model: Path) -> Path:
-    return model.with_name(model.name + ".float.npz")
-
-
 def load_original(engine: Engine, path: Path) -> Any:
     recipe = "terminal" if "NETW" in unpack(engine.file) else "thesis"
     if not path.is_file():

@@ -50,6 +50,9 @@ Scheduler = Annotated[
     str | None,
     Option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster."),
 ]
+Seed = Annotated[
+    int, Option("--seed", metavar="N", min=0, help="The same seed repeats a training.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result for programs.")]
 
 

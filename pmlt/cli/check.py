@@ -21,11 +21,12 @@ def command(
     from pmlt import check
     from pmlt.data.faces import read_faces
     from pmlt.evaluation.protocol import FITTING
+    from pmlt.modelfile.container import original_path
 
     if model == Path("default") and not model.exists():
         model = DEFAULT_MODEL
     engine = Engine(model)
-    path = check.original_path(model)
+    path = original_path(model)
     original = check.load_original(engine, path) if device is None or path.exists() else None
     pictures = read_faces(faces, landmarks=landmarks, without=FITTING)
     note_left_out(pictures.left_out)

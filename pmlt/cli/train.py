@@ -3,7 +3,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pmlt.cli._options import Argument, Json, Landmarks, Option, Scheduler
+from pmlt.cli._options import Argument, Json, Landmarks, Option, Scheduler, Seed
 from pmlt.cli._output import note, note_left_out, progress, result
 from pmlt.errors import BadInput
 
@@ -57,9 +57,7 @@ def command(
     name: Annotated[
         str, Option("--name", metavar="TEXT", help="The model's name. The default is the file's.")
     ] = "",
-    seed: Annotated[
-        int, Option("--seed", metavar="N", min=0, help="The same seed repeats a training.")
-    ] = 0,
+    seed: Seed = 0,
     sets: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the recipe.")
     ] = None,

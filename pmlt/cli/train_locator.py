@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pmlt.cli._options import Argument, Json, Model, Option
+from pmlt.cli._options import Argument, Json, Model, Option, Seed
 from pmlt.cli._output import note_left_out, progress, result
 
 
@@ -22,9 +22,7 @@ def command(
     steps: Annotated[
         int, Option("--steps", metavar="N", min=1, help="How long to train.")
     ] = 30_000,
-    seed: Annotated[
-        int, Option("--seed", metavar="N", min=0, help="The same seed repeats a training.")
-    ] = 0,
+    seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Give a model a new face locator and quality check. Its galleries stay valid."""
@@ -32,6 +30,7 @@ def command(
     from pmlt.data.faces import read_faces
     from pmlt.engine import Engine
     from pmlt.errors import BadInput
+    from pmlt.modelfile.container import original_path
 
     try:
         from pmlt.training import finish, people, workshop
@@ -52,8 +51,8 @@ def command(
         settings = trainer.Settings(steps, seed)
         file = trainer.train(base, divided, pictures, output, settings, terms, report)
     files.replace(output, file)
-    if model is not None and (original := Path(f"{model}.float.npz")).is_file():
-        files.replace(Path(f"{output}.float.npz"), original.read_bytes())
+    if model is not None and (original := original_path(model)).is_file():
+        files.replace(original_path(output), original.read_bytes())
     workshop.clear(output)
     made = Engine(file).info["locator"]
     result(

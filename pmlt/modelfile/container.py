@@ -25,6 +25,11 @@ def is_model(path: Path) -> bool:
         return file.read(len(_MAGIC)) == _MAGIC
 
 
+def original_path(model: Path) -> Path:
+    """Where training leaves a model's float original."""
+    return model.with_name(model.name + ".float.npz")
+
+
 def numbers(*values: int) -> bytes:
     return array(values, "<i4")
 

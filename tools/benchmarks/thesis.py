@@ -12,7 +12,7 @@ import numpy as np
 import pmlt
 from pmlt import check
 from pmlt.evaluation import ScoreTable
-from pmlt.modelfile.container import unpack
+from pmlt.modelfile.container import original_path, unpack
 from tools.benchmarks import spoil
 from tools.benchmarks.accuracy import SETS, extract, print_table
 from tools.benchmarks.peers import SHARED, face_rows
@@ -39,7 +39,7 @@ def train(model: Path, names: tuple[str, ...]) -> list[str]:
 
 def measure(models: list[Path], name: str) -> dict[str, str]:
     engine = pmlt.Engine(models[0])
-    original = check.load_original(engine, check.original_path(models[0]))
+    original = check.load_original(engine, original_path(models[0]))
     probes, enrolled = face_rows(name, "probe"), face_rows(name, "enroll")
     names = [row.person for row in enrolled]
     people = np.array([names.index(row.person) for row in probes])

@@ -27,8 +27,9 @@ def restore(student: Student, file: bytes) -> None:
     saved = unpack(file)
     if "NETW" not in saved:
         raise BadInput("only a terminal model can be adapted, and this one is a thesis model")
+    front = _front()
     # The bank's design, in its first 28 bytes, is exact; its filters vary with the SVD library.
-    if saved["CROP"] != _front()["CROP"] or saved["GABR"][:28] != _front()["GABR"][:28]:
+    if saved["CROP"] != front["CROP"] or saved["GABR"][:28] != front["GABR"][:28]:
         raise BadInput("the model to adapt has another crop or Gabor bank than this release trains")
     local_floor = np.frombuffer(saved["NETW"], "<i4", 2)[1]
     try:

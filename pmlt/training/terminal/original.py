@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pmlt import files
+from pmlt.modelfile.container import original_path
 from pmlt.modelfile.terminal import COSINE_ONE, MatcherSection
 from pmlt.native import core
 from pmlt.training.terminal.matcher import unit
@@ -27,7 +28,7 @@ def save(output: Path, student: Student, matcher: MatcherSection) -> None:
     fusion = [matcher.code_weight, matcher.map_weight, matcher.strangers.mean()]
     buffer = io.BytesIO()
     np.savez(buffer, recipe="terminal", fusion=fusion, allow_pickle=False, **weights)
-    files.replace(output.with_name(output.name + ".float.npz"), buffer.getvalue())
+    files.replace(original_path(output), buffer.getvalue())
 
 
 class Original:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from pmlt.modelfile.container import original_path
 from pmlt.modelfile.thesis import sections
 from pmlt.training.people import People
 from pmlt.training.thesis.corpus import Progress, gather
@@ -15,5 +16,5 @@ def train(people: People, output: Path, settings: Settings, progress: Progress) 
     """The recipe's sections. Leaves the float original beside `output`."""
     model = Stages.begin(gather(people.fit, settings, progress), settings, progress).model()
     exported = sections(model)
-    model.save(output.with_name(output.name + ".float.npz"))
+    model.save(original_path(output))
     return exported
